@@ -74,11 +74,13 @@ function copyWithoutSecrets(value: unknown, path: Path, onSecret: (path: Path) =
   if (path.length > MAX_DEPTH) return [];
   if (Array.isArray(value)) return value.map((item, index) => copyWithoutSecrets(item, [...path, index], onSecret));
   if (!isMap(value)) return value ?? null;
-  const entries = Object.entries(value);
+  const keys = Object.keys(value);
   const isLabels = path.at(-1) === "labels" && /^[a-z0-9_-]*$/.test(String(value.secure));
-  if (entries.length === 1 && typeof value.secure === "string" && !isLabels) {
+  if (keys.length === 1 && typeof value.secure === "string" && !isLabels) {
     onSecret(path);
     return null;
   }
-  return Object.fromEntries(entries.map(([key, each]) => [key, copyWithoutSecrets(each, [...path, key], onSecret)]));
+  const copy = { ...value };
+  for (const key of keys) copy[key] = copyWithoutSecrets(value[key], [...path, key], onSecret);
+  return copy;
 }

@@ -1,7 +1,6 @@
 // The problems of each stack's table and program.
 import { basename, dirname } from "node:path";
 import { unknownsIn } from "../../model/read/unknowns";
-import { findingsIn } from "../../model/rules";
 import type { Finding } from "../../model/rules/finding";
 import { byPath, type Resource, type Topology } from "../../model/topology";
 import { readingOf, readStack, topologyIn, type Reading } from "../../program";
@@ -73,6 +72,7 @@ function judge(name: string, reading: Reading): Checked {
 
 /** Our rows have had their warnings from the table, where they can be allowed. */
 function beyondTheRows(topology: Topology): Finding[] {
+  const { findingsIn } = require("../../model/rules") as typeof import("../../model/rules");
   const ours = byPath<Resource>([...topology.topics, ...topology.subscriptions].filter(({ row }) => row));
   return findingsIn(topology).filter(({ resource, severity }) => severity === "error" || !ours.has(resource));
 }

@@ -1,7 +1,6 @@
 import { createReadStream, statSync } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import { Option } from "commander";
-import { readEnginePlan } from "../../model/plans";
 import { NotAPlan, type EnginePlan } from "../../model/plans/engine-plan";
 import { decode } from "../../table/files/folder";
 import { Refusal } from "../../table/problems";
@@ -23,6 +22,8 @@ export async function readPlanFile(file: string): Promise<EnginePlan> {
     if ((found?.size ?? 0) > MOST_MEGABYTES * 1e6) throw new NotAPlan(TOO_LARGE);
     const bytes = await buffer(limited(file === "-" ? process.stdin : createReadStream(file)));
     if (bytes.subarray(0, 2).toString() === "PK") throw new NotAPlan("it is a saved plan, not its JSON", "terraform");
+    // Loaded late, since every `check` and `diff` loads this file for its option.
+    const { readEnginePlan } = require("../../model/plans") as typeof import("../../model/plans");
     return readEnginePlan(decode("it", bytes));
   } catch (error) {
     if (error instanceof TypeError)

@@ -47,7 +47,7 @@ export class YamlFile {
     const [fault] = [...document.errors, ...document.warnings.filter(({ code }) => code === "TAG_RESOLVE_FAILED")];
     if (fault) this.failToParse(fault.pos[0], fault.message);
     if (second) this.fail(second.range[0], "a second YAML document starts here; remove the `---`");
-    this.indexKeys();
+    this.indexKeys(document.contents);
     try {
       this.value = document.toJS();
     } catch (error) {
@@ -104,25 +104,26 @@ export class YamlFile {
   }
 
   /** Also finds repeated keys, for which the parser's own check takes quadratic time. */
-  private indexKeys(): void {
-    yaml.visit(this.document, {
-      Map: (_, map) => {
-        const pairs = new Map<string, yaml.Pair>();
-        for (const pair of map.items) {
-          const { key } = pair;
-          if (!yaml.isScalar(key)) this.fail(map.range?.[0] ?? 0, "a key must be plain text; put the value in quotes");
-          if (key.value instanceof Ambiguous) key.value = key.source;
-          const name = key.source ?? "";
-          if (pairs.has(name)) this.fail(key.range?.[0] ?? 0, `${name} is written twice here; keep one`);
-          pairs.set(name, pair);
-        }
-        this.pairs.set(map, pairs);
-      },
-      Alias: (_, alias, parents) => {
-        if (!parents.some((parent) => yaml.isNode(parent) && parent.anchor === alias.source)) return;
-        this.fail(alias.range?.[0] ?? 0, `the alias *${alias.source} is inside its own anchor; move it out`);
-      },
-    });
+  private indexKeys(node: unknown, anchorsAbove: readonly string[] = []): void {
+    if (yaml.isAlias(node) && anchorsAbove.includes(node.source))
+      this.fail(node.range?.[0] ?? 0, `the alias *${node.source} is inside its own anchor; move it out`);
+    if (!yaml.isCollection(node)) return;
+    const anchors = node.anchor ? [...anchorsAbove, node.anchor] : anchorsAbove;
+    if (yaml.isMap(node)) this.pairs.set(node, this.pairsByKey(node));
+    for (const item of node.items) this.indexKeys(yaml.isPair(item) ? item.value : item, anchors);
+  }
+
+  private pairsByKey(map: yaml.YAMLMap): Map<string, yaml.Pair> {
+    const pairs = new Map<string, yaml.Pair>();
+    for (const pair of map.items) {
+      const { key } = pair;
+      if (!yaml.isScalar(key)) this.fail(map.range?.[0] ?? 0, "a key must be plain text; put the value in quotes");
+      if (key.value instanceof Ambiguous) key.value = key.source;
+      const name = key.source ?? "";
+      if (pairs.has(name)) this.fail(key.range?.[0] ?? 0, `${name} is written twice here; keep one`);
+      pairs.set(name, pair);
+    }
+    return pairs;
   }
 
   private position(offset: number): Position {

@@ -76,7 +76,14 @@ export function resolveTable(input: TableInput): Resolution {
     const topic = findTopic(row, keys);
     // A topic's `ordered` stands between the row's and that of `defaults`.
     const ordered = own.ordered ?? topic.ordered ?? keys.ordered;
-    return { row, own, keys, ...resolveSubscription(row, { ...keys, ordered }, topic, ["subscriptions", row], scope) };
+    const { subscription, queue } = resolveSubscription(
+      row,
+      Object.assign({}, keys, { ordered }),
+      topic,
+      ["subscriptions", row],
+      scope,
+    );
+    return { row, own, keys, subscription, queue };
   };
   const sources = entries.filter((each) => !mayCopy(each)).map(resolveRow);
   const queues = shareQueues(

@@ -32,8 +32,7 @@ export function asSwitch(value: unknown): boolean | undefined {
 /** A single value. `json` is its JSON Schema; a `sensitive` one is never quoted in an error. */
 export function scalar<T>(json: object, parse: (value: Scalar) => T, sensitive = false): z.ZodType<T> {
   return z
-    .unknown()
-    .transform((value, context) => {
+    .transform((value: unknown, context) => {
       try {
         if (value instanceof Ambiguous) refuse("Pulumi reads this as another number or a date; put it in quotes");
         if (isMap(value)) refuse("write a single value; text with a colon and a space needs quotes, or no space");
@@ -75,7 +74,7 @@ export function orOutput<T>(
       ? complete(data, project)
       : refuse(error.issues[0]!.message.replace(/^got ("(\\.|[^"])*"|[^,]*), /, ""));
   };
-  const either = z.unknown().transform((value, context) => {
+  const either = z.transform((value: unknown, context) => {
     if (value instanceof Pending) return value.mark(finish);
     const { success, data, error } = schema.safeParse(value);
     if (success) return data;

@@ -15,7 +15,7 @@ class Named {
 /** A list of members, or a map from a name to a member, which may then be an Output. */
 export function members(parse: (text: string) => string, description: string): z.ZodType<Member[]> {
   const [nameSchema, valueSchema] = [text(parse), orOutput(text(parse), memberIn)];
-  const member = z.unknown().transform((item, context): Member => {
+  const member = z.transform((item: unknown, context): Member => {
     const name = nameSchema.safeParse(item instanceof Named ? item.entry[0] : item);
     const value = item instanceof Named ? valueSchema.safeParse(item.entry[1]) : name;
     if (name.success && value.success) return { name: name.data, value: value.data };
