@@ -1,5 +1,5 @@
 // A subscription that takes over from others lists them in its labels, so that the live project alone tells of a move.
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { projectOf, shortName, subscriptionPath } from "./paths";
 import type { Labels } from "./settings";
 import type { Subscription } from "./topology";
@@ -9,8 +9,7 @@ const LABEL = /^formerly-(\d+)-([\da-f]{8})$/;
 
 type Labelled = Pick<Subscription, "path" | "labels">;
 
-export const digest = (text: string, length: number): string =>
-  createHash("sha256").update(text).digest("hex").slice(0, length);
+export const digest = (text: string, length: number): string => hash("sha256", text).slice(0, length);
 
 /** Stands for a subscription in replay filters and labels. */
 export const tokenOf = (path: string): string => digest(path, 8);

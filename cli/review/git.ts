@@ -1,5 +1,6 @@
 import { spawnSync, type SpawnSyncReturns } from "node:child_process";
 import { dirname, relative, resolve } from "node:path";
+import { LIMITS } from "../../table/defaults";
 import { checkSize, decode, PROJECT_FILES, type Folder } from "../../table/files/folder";
 import { refuse } from "../../table/problems";
 import { UsageError } from "../../table/usage-error";
@@ -17,11 +18,12 @@ export interface Revision {
 export function atRevision(directory: string, ref: string): Revision {
   // Every stack asks for the same files, and a commit never changes.
   const answers = new Map<string, SpawnSyncReturns<Buffer>>();
-  const git = (args: string[], input?: string): Buffer | undefined => {
+  /** An answer that is longer than `maxBuffer` is cut short. */
+  const git = (args: string[], input?: string, maxBuffer = Infinity): Buffer | undefined => {
     const question = JSON.stringify([args, input]);
-    if (!answers.has(question))
-      answers.set(question, spawnSync("git", args, { cwd: directory, input, maxBuffer: Infinity }));
+    if (!answers.has(question)) answers.set(question, spawnSync("git", args, { cwd: directory, input, maxBuffer }));
     const { error, status, stdout } = answers.get(question)!;
+    if (stdout?.length > maxBuffer) return stdout;
     if (error) throw new Error("git is not on PATH, and diff needs it");
     return status === 0 ? stdout : undefined;
   };
@@ -54,10 +56,15 @@ export function atRevision(directory: string, ref: string): Revision {
     folder: {
       list: (path) => list(home, path),
       read(file) {
-        const found = git(["cat-file", "--batch-check", "--follow-symlinks"], `${object(home, file)}\n`);
-        const [, id, size] = /^(\w+) blob (\d+)/.exec(String(found)) ?? refuse(`there is no file ${file} at ${ref}`);
+        const found = git(
+          ["cat-file", "--batch", "--follow-symlinks"],
+          `${object(home, file)}\n`,
+          2 * LIMITS.fileBytes,
+        );
+        const [header, size] =
+          /^\w+ blob (\d+)\n/.exec(String(found?.subarray(0, 100))) ?? refuse(`there is no file ${file} at ${ref}`);
         checkSize(file, Number(size));
-        return decode(file, git(["cat-file", "blob", id!])!);
+        return decode(file, found!.subarray(header.length, -1));
       },
     },
   };

@@ -109,7 +109,7 @@ function compareItems(old: Item, now: Item): Change[] {
     // A table cannot hold a secret in these, but a plain resource can.
     const hidden = isSensitive &&
       !isOurs(old) && { before: edit.before && "(hidden)", after: edit.after && "(hidden)" };
-    return { ...about(old, now), ...edit, ...hidden, ...(!isOurs(old) && { field }), action, level };
+    return Object.assign(about(old, now), edit, { ...hidden, ...(!isOurs(old) && { field }), action, level });
   };
   // Where a tool has planned the step, it has the last word: it may replace for a reason of its own.
   const causes = editsBetween(before.fixed, after.fixed);

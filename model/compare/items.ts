@@ -117,32 +117,32 @@ export function valuesOf({ kind, resource, settings }: Item): Values {
       ? { "gcp:project": fields.project as string }
       : { "gcp:project": projectOf(path), name };
   const changeable: Record<string, Value> = {};
-  for (const [key, value] of Object.entries(row ? inTheTablesWords(resource, row.role) : flatten(resource))) {
+  const flat = row ? inTheTablesWords(resource, row.role) : flatten(resource);
+  for (const key in flat) {
     const replaces = key === "isolateReplays" || settingsOf(resource).get(key)?.replaces || isReplacingExtra(key);
-    (replaces ? fixed : changeable)[prefixOf(kind) + key] = value;
+    (replaces ? fixed : changeable)[prefixOf(kind) + key] = flat[key];
   }
-  return { fixed, changeable: Object.assign(changeable, settings) };
+  for (const key in settings) changeable[key] = settings[key];
+  return { fixed, changeable };
 }
 
 /** Leaves out what follows from another key, and is reported there. */
 function inTheTablesWords(resource: Topic | Subscription | Bucket, role: Role): Flat {
-  const { labels, "schema.path": schema, ...flat } = flatten(resource);
+  // Edited in place, since copies of so many keys took a tenth of a large diff.
+  const flat: Record<string, Value> = flatten(resource);
   if (role === "dead-letter topic") return { retention: flat.retention };
-  if (!("topic" in resource)) return { ...flat, labels, "schema.name": schema && shortName(String(schema)) };
-  if (role === "drain") return { ...flat, topic: shortName(resource.topic) };
-  return {
-    ...flat,
-    ...splitFilter(resource),
+  if (!("topic" in resource)) {
+    const schema = flat["schema.path"];
+    return Object.assign(flat, { "schema.path": undefined, "schema.name": schema && shortName(String(schema)) });
+  }
+  if (role === "drain") return Object.assign(flat, { labels: undefined, topic: shortName(resource.topic) });
+  const isOwnLabel = (pair: Value): boolean =>
+    pair !== `consumer=${String(resource.row?.settings.consumer)}` && !isFormerlyLabel(String(pair).split("=")[0]!);
+  return Object.assign(flat, splitFilter(resource), {
     "deadLetter.topic": resource.deadLetter?.topic.replace(topicPath(projectOf(resource.path), ""), ""),
     "push.endpoint": resource.push?.endpoint === SECRET ? undefined : resource.push?.endpoint,
-    labels: [labels]
-      .flat()
-      .filter(
-        (pair) =>
-          pair !== `consumer=${String(resource.row?.settings.consumer)}` &&
-          !isFormerlyLabel(String(pair).split("=")[0]!),
-      ) as string[],
-  };
+    labels: [flat.labels].flat().filter(isOwnLabel) as string[],
+  });
 }
 
 function alertPolicy({ declaration, enabled = true, notificationChannels = [], conditions }: AlertPolicy): Item {

@@ -1,8 +1,8 @@
 // Two versions of one resource, setting by setting.
-import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { formatDuration } from "../duration";
 import { byKey, fieldAt, leavesOf, type Setting } from "../fields";
+import { digest } from "../moves";
 import type { Value } from "../risks";
 import { BUCKET, REPLACING_EXTRAS, SUBSCRIPTION, TOPIC, type Labels, type Transform } from "../settings";
 import type { Bucket, Flat, Subscription, Topic } from "../topology";
@@ -55,11 +55,11 @@ function flatValue(key: string, { keys }: Setting, value: unknown): Value {
 }
 
 function describeTransform({ function: name, code = "", disabled }: Partial<Transform>, index: number): string {
-  return `${index + 1}. ${name} (${disabled ? "disabled, " : ""}${createHash("sha256").update(code).digest("hex").slice(0, 7)})`;
+  return `${index + 1}. ${name} (${disabled ? "disabled, " : ""}${digest(code, 7)})`;
 }
 
 export function editsBetween(before: Flat, after: Flat): Edit[] {
-  return [...new Set([...Object.keys(before), ...Object.keys(after)])]
+  return [...Object.keys(before), ...Object.keys(after).filter((key) => !Object.hasOwn(before, key))]
     .filter((key) => before[key] !== after[key] && !isDeepStrictEqual(before[key], after[key]))
     .map((key) => ({ key, before: before[key], after: after[key] }));
 }

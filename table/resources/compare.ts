@@ -31,8 +31,8 @@ function messagingOf(plan: Plan): Topology {
 
 /** Left out before their resources and grants are built, which halves the time of a comparison. */
 function differing<T extends ManagedResource>(before: readonly T[], after: readonly T[]): [T[], T[]] {
-  const old = new Map(before.map((each) => [each.name, each]));
-  const same = new Set(after.filter((each) => isDeepStrictEqual(old.get(each.name), each)).map(({ name }) => name));
+  const old = new Set(before.map((each) => JSON.stringify(each)));
+  const same = new Set(after.filter((each) => old.has(JSON.stringify(each))).map(({ name }) => name));
   const differs = ({ name }: T): boolean => !same.has(name);
   return [before.filter(differs), after.filter(differs)];
 }

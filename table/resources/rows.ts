@@ -40,10 +40,9 @@ export function withRows(topology: Topology, plans: readonly Plan[]): Topology {
   return {
     ...topology,
     topics: topology.topics.map((each) => ({ row: rows.get(topicPath(projectOf(each.path), nameOf(each))), ...each })),
-    subscriptions: topology.subscriptions.map((each) => ({
-      row: rows.get(subscriptionPath(projectOf(each.path), nameOf(each))),
-      ...each,
-    })),
+    subscriptions: topology.subscriptions.map((each) =>
+      Object.assign(each, { row: rows.get(subscriptionPath(projectOf(each.path), nameOf(each))) }),
+    ),
     buckets: topology.buckets.map((each) => (nameOf(each).endsWith("/quarantine") ? { ...each, row: bucket } : each)),
     alertPolicies: topology.alertPolicies.map((each) => ({ key: alertKey(each), ...each })),
     table: Object.assign({}, ...tables.map(topLevel)) as Flat,
