@@ -1,8 +1,7 @@
 // What alerts and the dashboard measure on a subscription, as Cloud Monitoring queries.
 export type Signal = "depth" | "age" | "forwardingFailures" | "expiredAcks" | "pushTimeouts";
 
-interface Metric {
-  readonly title: string;
+export interface Metric {
   readonly type: string;
   /** Counted by period. Without events there are no points at all, so missing data means that all is well. */
   readonly counter?: true;
@@ -12,7 +11,7 @@ interface Metric {
 }
 
 /** Depth and age are read by region: an outage of one region blanks the global metrics. */
-export const METRICS: Record<Signal, Metric> = {
+export const METRICS: Record<Signal, Metric & { readonly title: string }> = {
   depth: { title: "Unacked messages", type: "num_unacked_messages_by_region", reducer: "REDUCE_SUM" },
   age: {
     title: "Age of the oldest unacked message, in seconds",
@@ -44,12 +43,7 @@ export const METRICS: Record<Signal, Metric> = {
 
 export interface Query {
   readonly filter: string;
-  readonly aggregation: {
-    alignmentPeriod: string;
-    perSeriesAligner: string;
-    crossSeriesReducer: string;
-    groupByFields: string[];
-  };
+  readonly aggregation: Readonly<Record<string, string | readonly string[]>>;
 }
 
 /** One series for each subscription whose ID passes `match`, such as `"jobs-sub"` with its quotes. */
@@ -57,6 +51,7 @@ export function query({ type, where, counter, reducer, period = 60 }: Metric, pr
   const clauses = [
     `metric.type = "pubsub.googleapis.com/subscription/${type}"`,
     'resource.type = "pubsub_subscription"',
+    // A metrics scope can hold other projects, with subscriptions of the same name.
     `resource.labels.project_id = "${project}"`,
     match && `resource.labels.subscription_id = ${match}`,
     where,

@@ -4,17 +4,11 @@ import type { Context } from "../../model/rules/context";
 import { fault, unread, type Finding } from "../../model/rules/finding";
 import { commandLine } from "../../model/shell-quote";
 import { isUnseen } from "../../model/unknown";
-import { encodeName, readBacklogs, type Connection } from "../google";
+import { readBacklogs, readSeries, type Connection } from "../google";
 import { asAnswer } from "../project";
 
 /** A consumer that runs once a day still counts as reading. */
 const PATIENCE = DAY + HOUR;
-
-interface AckSeries {
-  readonly resource: { labels: { subscription_id: string } };
-  readonly metric: { labels?: { delivery_type?: string } };
-  readonly points?: { value: { int64Value?: string } }[];
-}
 
 export async function checkBacklogs(connection: Connection, { subscriptions, sources }: Context): Promise<Finding[]> {
   const { project } = connection;
@@ -54,24 +48,9 @@ function roughly(seconds: number): string {
 
 /** The names of the subscriptions on which a consumer has acked. Google's own acks of filtered-out messages do not count. */
 async function recentlyAcked(connection: Connection): Promise<Set<string>> {
-  const { project } = connection;
-  const now = Date.now();
-  const series = await connection.list<AckSeries>(
-    {
-      api: "monitoring",
-      path: `v3/projects/${encodeName(project)}/timeSeries`,
-      query: {
-        filter: `metric.type = "pubsub.googleapis.com/subscription/ack_message_count" AND resource.labels.project_id = "${project}"`,
-        "interval.startTime": new Date(now - PATIENCE * 1000).toISOString(),
-        "interval.endTime": new Date(now).toISOString(),
-        "aggregation.alignmentPeriod": `${HOUR}s`,
-        "aggregation.perSeriesAligner": "ALIGN_SUM",
-      },
-      action: `read the acks of ${project}`,
-      role: "roles/monitoring.viewer",
-    },
-    "timeSeries",
-  );
+  const filter = `metric.type = "pubsub.googleapis.com/subscription/ack_message_count" AND resource.labels.project_id = "${connection.project}"`;
+  const aggregation = { alignmentPeriod: `${HOUR}s`, perSeriesAligner: "ALIGN_SUM" };
+  const series = await readSeries(connection, "acks", { filter, aggregation }, PATIENCE * 1000);
   const acked = series.filter(
     ({ metric, points }) =>
       metric.labels?.delivery_type !== "filter" && points?.some(({ value }) => Number(value.int64Value) > 0),

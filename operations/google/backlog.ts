@@ -1,3 +1,4 @@
+import { METRICS, query, type Metric, type Query } from "../../model/alerts/signals";
 import { encodeName, type Connection } from "./connection";
 
 /** What Monitoring last saw of a subscription. */
@@ -16,53 +17,54 @@ export interface Sample {
 
 interface TimeSeries {
   readonly resource: { labels: { subscription_id: string } };
+  readonly metric: { labels?: Record<string, string> };
   readonly points?: { interval: { endTime: string }; value: { int64Value?: string } }[];
 }
 
-// The gauges are the regional ones, because one region's outage blanks the global ones.
-const METRICS = {
-  depth: { type: "num_unacked_messages_by_region", aligner: "ALIGN_MAX", reducer: "REDUCE_SUM" },
-  age: { type: "oldest_unacked_message_age_by_region", aligner: "ALIGN_MAX", reducer: "REDUCE_MAX" },
-  deliveries: { type: "sent_message_count", aligner: "ALIGN_SUM", reducer: "REDUCE_SUM" },
-};
+const READINGS = {
+  depth: METRICS.depth,
+  age: METRICS.age,
+  deliveries: { type: "sent_message_count", counter: true, reducer: "REDUCE_SUM" },
+} satisfies Record<string, Metric>;
+
 // Points come two minutes late, and can have gaps of several more.
 const WINDOW_MS = 15 * 60_000;
 
-/** A metric's recent points, one a minute and the newest first, by short subscription name. */
-export async function readMetric(
+/** The series of the last `windowMs`. `what` names them, for an error. */
+export function readSeries(
   connection: Connection,
-  metric: keyof typeof METRICS,
-  subscription?: string,
-  windowMs = WINDOW_MS,
-): Promise<Map<string, Sample[]>> {
+  what: string,
+  { filter, aggregation }: Query,
+  windowMs: number,
+): Promise<TimeSeries[]> {
   const { project } = connection;
-  const { type, aligner, reducer } = METRICS[metric];
-  const filter = [
-    `metric.type = "pubsub.googleapis.com/subscription/${type}"`,
-    `resource.type = "pubsub_subscription"`,
-    // A metrics scope can hold other projects, with subscriptions of the same name.
-    `resource.labels.project_id = ${JSON.stringify(project)}`,
-    ...(subscription ? [`resource.labels.subscription_id = ${JSON.stringify(subscription)}`] : []),
-  ];
   const now = Date.now();
-  const series = await connection.list<TimeSeries>(
+  return connection.list(
     {
       api: "monitoring",
       path: `v3/projects/${encodeName(project)}/timeSeries`,
       query: {
-        filter: filter.join(" AND "),
+        filter,
         "interval.startTime": new Date(now - windowMs).toISOString(),
         "interval.endTime": new Date(now).toISOString(),
-        "aggregation.alignmentPeriod": "60s",
-        "aggregation.perSeriesAligner": aligner,
-        "aggregation.crossSeriesReducer": reducer,
-        "aggregation.groupByFields": "resource.label.subscription_id",
+        ...Object.fromEntries(Object.entries(aggregation).map(([key, value]) => [`aggregation.${key}`, value])),
       },
-      action: `read the metrics of ${project}`,
+      action: `read the ${what} of ${project}`,
       role: "roles/monitoring.viewer",
     },
     "timeSeries",
   );
+}
+
+/** A metric's recent points, one a minute and the newest first, by short subscription name. */
+export async function readMetric(
+  connection: Connection,
+  metric: keyof typeof READINGS,
+  subscription?: string,
+  windowMs = WINDOW_MS,
+): Promise<Map<string, Sample[]>> {
+  const asked = query(READINGS[metric], connection.project, subscription && JSON.stringify(subscription));
+  const series = await readSeries(connection, "metrics", asked, windowMs);
   const samples = new Map<string, Sample[]>();
   // A page can end in the middle of a series.
   for (const { resource, points = [] } of series) {
