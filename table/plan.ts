@@ -28,6 +28,8 @@ export interface Plan {
   readonly isStandalone?: true;
 }
 
+export type Rows = Pick<Plan, "topics" | "queues" | "subscriptions">;
+
 /** What everything that holds messages has. */
 export interface ManagedResource {
   readonly project: string;

@@ -3,15 +3,7 @@ import { channel } from "node:diagnostics_channel";
 import type * as pubsub from "@pulumi/gcp/pubsub";
 import * as pulumi from "@pulumi/pulumi";
 import { missingSecrets, pointsAtSandbox, SANDBOX_KEY } from "../../table/files/config";
-import {
-  emptyPlan,
-  PLANS_CHANNEL,
-  type ManagedResource,
-  type Plan,
-  type QueuePlan,
-  type SubscriptionPlan,
-  type TopicPlan,
-} from "../../table/plan";
+import { PLANS_CHANNEL, type ManagedResource, type Plan, type Rows } from "../../table/plan";
 import { formatProblem } from "../../table/problems";
 import {
   standaloneQueue,
@@ -44,15 +36,15 @@ export interface Shared {
   readonly schemas?: Map<string, pubsub.Schema>;
 }
 
-export interface Planned<T> {
-  readonly plan: T;
+export interface Planned<K extends keyof Rows> {
+  readonly plan: Rows[K][number];
   /** Whether its parent planned it, as a row of a table or as a subscription's own queue. */
   readonly isRow: boolean;
   readonly sharedWith: (owner: pulumi.Resource) => Shared;
 }
 
 type Options = pulumi.ComponentResourceOptions | undefined;
-type Rows = Pick<Plan, "topics" | "queues" | "subscriptions">;
+type Resolve = (name: string, row: object, around: Surroundings) => Resolution;
 
 const handedDown = new WeakMap<pulumi.Resource, { rows: Map<string, ManagedResource>; shared: Shared }>();
 
@@ -76,24 +68,12 @@ export function planTable(args: MessagingArgs, opts: Options): { plan: Plan; out
   return { plan, outputs };
 }
 
-export function planTopic(name: string, args: OrderedTopicArgs, opts: Options): Planned<TopicPlan> {
-  return (
-    asRow("topics", name, opts) ??
-    standalone("topics", name, args, opts, (row, around) => {
-      const { plan, problems } = standaloneTopic(name, row, around);
-      return { plan: { topics: [plan] }, problems };
-    })
-  );
+export function planTopic(name: string, args: OrderedTopicArgs, opts: Options): Planned<"topics"> {
+  return asRow("topics", name, opts) ?? standalone("topics", name, args, opts, standaloneTopic);
 }
 
-export function planQueue(name: string, args: DeadLetterQueueArgs, opts: Options): Planned<QueuePlan> {
-  return (
-    asRow("queues", name, opts) ??
-    standalone("queues", name, args, opts, (row, around) => {
-      const { plan, problems } = standaloneQueue(name, row, around);
-      return { plan: { queues: [plan] }, problems };
-    })
-  );
+export function planQueue(name: string, args: DeadLetterQueueArgs, opts: Options): Planned<"queues"> {
+  return asRow("queues", name, opts) ?? standalone("queues", name, args, opts, standaloneQueue);
 }
 
 export function planSubscription(
@@ -101,23 +81,17 @@ export function planSubscription(
   { deadLetterQueue, topic, ...args }: ReliableSubscriptionArgs,
   opts: Options,
   source?: OrderedTopic,
-): Planned<SubscriptionPlan> {
+): Planned<"subscriptions"> {
   if (deadLetterQueue && !deadLetterQueue.plan)
     throw new pulumi.RunError(
       `${name}.deadLetterQueue: pass a DeadLetterQueue, or write another topic's path in deadLetter.topic`,
     );
   const keys = { ...args, project: args.project ?? source?.plan.project, topic: source ? undefined : topic };
-  const resolve: Resolve = (row, around) => {
-    const { plan, problems } = standaloneSubscription(name, row, around, source?.plan, deadLetterQueue?.plan);
-    const queues = plan.queue && !deadLetterQueue ? [plan.queue] : [];
-    return { plan: { subscriptions: [plan.subscription], queues }, problems };
-  };
+  const resolve: Resolve = (...given) => standaloneSubscription(...given, source?.plan, deadLetterQueue?.plan);
   return asRow("subscriptions", name, opts) ?? standalone("subscriptions", name, keys, opts, resolve, source?.shared);
 }
 
-type Resolve = (row: object, around: Surroundings) => Resolution<Partial<Rows>>;
-
-function asRow<K extends keyof Rows>(kind: K, name: string, opts: Options): Planned<Rows[K][number]> | undefined {
+function asRow<K extends keyof Rows>(kind: K, name: string, opts: Options): Planned<K> | undefined {
   const { rows, shared } = (opts?.parent && handedDown.get(opts.parent)) ?? {};
   const plan = rows?.get(`${kind} ${name}`) as Rows[K][number] | undefined;
   return plan && { plan, isRow: true, sharedWith: () => shared! };
@@ -130,17 +104,14 @@ function standalone<K extends keyof Rows>(
   opts: Options,
   resolve: Resolve,
   inherited?: Shared,
-): Planned<Rows[K][number]> {
+): Planned<K> {
   const { project: _, adopt = false, serviceAgent, ...rest } = args;
   const { channels = inherited?.channels ?? {}, quarantineBucket = inherited?.quarantineBucket, ...row } = rest;
   requirePlain({ project: args.project, adopt, channels });
   const project = args.project ?? defaultProject(opts);
   const outputs = new Outputs(project ?? "", inherited?.outputs);
-  const plan = accept(() => {
-    const around = { ...surroundings(), project, adopt, channels: Object.keys(channels) };
-    const { plan, problems } = resolve(outputs.hide(row, [name]), around);
-    return { plan: { ...emptyPlan(project ?? ""), ...plan }, problems };
-  });
+  const around = { ...surroundings(), project, adopt, channels: Object.keys(channels) };
+  const plan = accept(() => resolve(name, outputs.hide(row, [name]), around));
   const sharedWith = (owner: pulumi.Resource): Shared => {
     const agent = ServiceAgent.forOne(owner, name, plan.project, outputs, serviceAgent);
     const shared = { agent, outputs, channels, quarantineBucket };

@@ -4,7 +4,7 @@ import { shortName, topicPath } from "../../model/paths";
 import { isUnknown } from "../../model/unknown";
 import { DEFAULTS } from "../defaults";
 import { parseLayer } from "../layers";
-import type { QueuePlan, TopicPlan } from "../plan";
+import { emptyPlan, type QueuePlan, type Rows, type TopicPlan } from "../plan";
 import { Report, show } from "../problems";
 import { keys } from "../schema/building-blocks";
 import { deadLetterKeys, subscriptionKeys } from "../schema/subscription";
@@ -13,7 +13,7 @@ import { topicIn } from "../values/names";
 import { resolveQueue } from "./queue";
 import { checkAdoptedRow } from "./rules";
 import { checkedProject, type Scope } from "./scope";
-import { resolveSubscription, type ResolvedRow, type SourceTopic } from "./subscription";
+import { resolveSubscription, type SourceTopic } from "./subscription";
 import type { Resolution } from "./table";
 import { resolveTopic } from "./topic";
 import { reportWarnings, subscriptionWarnings } from "./warnings";
@@ -25,26 +25,29 @@ export interface Surroundings extends Pick<Scope, "readFile" | "isSandbox"> {
   readonly adopt: boolean;
 }
 
-function standalone<Row, T>(
+function standalone<Row>(
   name: string,
   schema: z.ZodType<Row>,
   args: unknown,
   around: Surroundings,
-  resolve: (row: Row, scope: Scope) => T,
-): Resolution<T> {
+  resolve: (row: Row, scope: Scope) => Partial<Rows>,
+): Resolution {
   const report = new Report();
   const adopted = new Set(around.adopt ? [name] : []);
-  const plan = resolve(parseLayer(schema, args, report), {
+  const row = parseLayer(schema, args, report);
+  const project = checkedProject(around.project, ["project"], report);
+  const rows = resolve(row, {
+    project,
     report,
     prefix: "",
     protect: DEFAULTS.protect,
-    project: checkedProject(around.project, ["project"], report),
     channels: around.channels.toSorted().map((channel) => ({ name: channel })),
     adopted: { topics: adopted, subscriptions: adopted, schemas: { has: () => around.adopt } },
     readFile: around.readFile,
     isSandbox: around.isSandbox,
   });
-  return { plan, problems: report.problems.map((problem) => ({ ...problem, path: [name, ...problem.path] })) };
+  const problems = report.problems.map((problem) => ({ ...problem, path: [name, ...problem.path] }));
+  return { plan: { ...emptyPlan(project), ...rows }, problems };
 }
 
 const { omit: _omitTopic, ...loneTopicKeys } = topicKeys;
@@ -53,11 +56,13 @@ const { labels, protect, alerts } = subscriptionKeys;
 const { drain, retention, subscribers } = deadLetterKeys;
 const { kmsKey, regions, enforceInTransit, publishers } = topicKeys;
 
-export function standaloneTopic(name: string, args: unknown, around: Surroundings): Resolution<TopicPlan> {
-  return standalone(name, keys(loneTopicKeys), args, around, (row, scope) => resolveTopic(name, row, [], scope));
+export function standaloneTopic(name: string, args: unknown, around: Surroundings): Resolution {
+  return standalone(name, keys(loneTopicKeys), args, around, (row, scope) => ({
+    topics: [resolveTopic(name, row, [], scope)],
+  }));
 }
 
-export function standaloneQueue(name: string, args: unknown, around: Surroundings): Resolution<QueuePlan> {
+export function standaloneQueue(name: string, args: unknown, around: Surroundings): Resolution {
   const schema = keys({
     drain,
     retention,
@@ -77,7 +82,7 @@ export function standaloneQueue(name: string, args: unknown, around: Surrounding
       kmsKey: own.kmsKey ?? undefined,
       regions: [...new Set(own.regions)].sort(),
     };
-    return { ...resolveQueue(name, row, storage, [], [], scope), adoptDrain: around.adopt };
+    return { queues: [{ ...resolveQueue(name, row, storage, [], [], scope), adoptDrain: around.adopt }] };
   });
 }
 
@@ -88,7 +93,7 @@ export function standaloneSubscription(
   around: Surroundings,
   source?: TopicPlan,
   shared?: QueuePlan,
-): Resolution<ResolvedRow> {
+): Resolution {
   return standalone(name, keys(loneSubscriptionKeys), args, around, (own, scope) => {
     const { report, project } = scope;
     const topic: SourceTopic = source
@@ -130,6 +135,6 @@ export function standaloneSubscription(
     }
     if (around.adopt) checkAdoptedRow(own, [], report);
     reportWarnings([], subscriptionWarnings(resolved.subscription, queue), own.allow ?? [], report);
-    return resolved;
+    return { subscriptions: [resolved.subscription], queues: queue && !shared ? [queue] : [] };
   });
 }

@@ -25,9 +25,9 @@ export interface TableInput extends Pick<Scope, "readFile" | "isSandbox"> {
   readonly overrides?: unknown;
 }
 
-export interface Resolution<T = Plan> {
+export interface Resolution {
   /** Filled in as far as possible. Deploy it only if `problems` has no error. */
-  readonly plan: T;
+  readonly plan: Plan;
   readonly problems: readonly Problem[];
 }
 
@@ -131,7 +131,7 @@ export function resolveTable(input: TableInput): Resolution {
 }
 
 /** The plan, if it may be deployed. */
-export function deployable<T>({ plan, problems }: Resolution<T>): T {
+export function deployable({ plan, problems }: Resolution): Plan {
   throwErrors(problems);
   return plan;
 }
