@@ -33,6 +33,9 @@ export interface Problem {
   readonly position?: Position;
 }
 
+/** `key` is dotted, and empty for the row as a whole. */
+export type Warn = (code: WarningCode, key: string, message: string) => void;
+
 /** Collects problems, so that one run shows them all. */
 export class Report {
   readonly problems: Problem[] = [];
@@ -45,8 +48,12 @@ export class Report {
     this.problems.push({ severity: "error", path, message, layer });
   }
 
-  warn(path: Path, code: WarningCode, message: string, allowed: readonly WarningCode[]): void {
-    if (!allowed.includes(code)) this.problems.push({ severity: "warning", path, message, code });
+  /** For the row at `at`, which accepts the warnings in `allowed`. */
+  warner(at: Path, allowed: readonly WarningCode[] = []): Warn {
+    return (code, key, message) => {
+      if (allowed.includes(code)) return;
+      this.problems.push({ severity: "warning", path: key ? [...at, ...key.split(".")] : at, message, code });
+    };
   }
 
   note(path: Path, message: string): void {

@@ -16,7 +16,7 @@ import { checkedProject, type Scope } from "./scope";
 import { resolveSubscription, type SourceTopic } from "./subscription";
 import type { Resolution } from "./table";
 import { resolveTopic } from "./topic";
-import { reportWarnings, subscriptionWarnings } from "./warnings";
+import { warnAboutRow } from "./warnings";
 
 /** What stands in for the table's top level. */
 export interface Surroundings extends Pick<Scope, "readFile" | "isSandbox"> {
@@ -134,7 +134,7 @@ export function standaloneSubscription(
       report.error(["deadLetterQueue"], "its kmsKey or regions differ from the topic's; give it the same");
     }
     if (around.adopt) checkAdoptedRow(own, [], report);
-    reportWarnings([], subscriptionWarnings(resolved.subscription, queue), own.allow ?? [], report);
+    warnAboutRow(resolved.subscription, queue, report.warner([], own.allow));
     return { subscriptions: [resolved.subscription], queues: queue && !shared ? [queue] : [] };
   });
 }
