@@ -30,17 +30,31 @@ export function hazardsOf({ expiration, retry, deadLetter }: Partial<Pick<Subscr
   return (Object.keys(GUARDS) as Hazard[]).filter((code) => applies[code]);
 }
 
-function notKnown(code: Hazard, { path, unknown }: Subscription): Finding[] | undefined {
-  const { field } = SUBSCRIPTION[GUARDS[code]];
-  if (!unknown[GUARDS[code]]) return undefined;
-  return [cannotTell(code, path, `Its ${field} is not known yet.`, AFTER_DEPLOYING)];
+function hazardFinding(code: Hazard, { path, topic, expiration, retention, unknown }: Subscription): Finding {
+  if (unknown[GUARDS[code]])
+    return cannotTell(code, path, `Its ${SUBSCRIPTION[GUARDS[code]].field} is not known yet.`, AFTER_DEPLOYING);
+  switch (code) {
+    case "can-expire": {
+      const message = `After ${formatDuration(expiration!)} without a consumer, Google deletes it and its backlog.`;
+      return fault(code, path, message, "Make it never expire.", update(path, "--expiration-period=never"));
+    }
+    case "no-retry": {
+      const message = "A failed message comes back at once, so a short outage uses up its attempts.";
+      const command = update(path, "--min-retry-delay=10s", "--max-retry-delay=600s");
+      return fault(code, path, message, "Give it a backoff.", command);
+    }
+    case "no-dead-letter": {
+      const message = `A poison message is retried for ${formatDuration(retention)}, and then deleted.`;
+      const fix = "Give it a dead-letter topic, a drain and the agent's two grants. A row in the table makes them all.";
+      const command = commandLine("reliable-pubsub", "import", "--project", projectOf(path), "--topic", topic);
+      return fault(code, path, message, fix, command);
+    }
+  }
 }
 
+/** An expiration that is not known reads as Google's default, which expires. */
 export function checkExpiry(subscription: Subscription): Finding[] {
-  const { path, expiration } = subscription;
-  if (!expiration || subscription.unknown.expiration) return notKnown("can-expire", subscription) ?? [];
-  const message = `After ${formatDuration(expiration)} without a consumer, Google deletes it and its backlog.`;
-  return [fault("can-expire", path, message, "Make it never expire.", update(path, "--expiration-period=never"))];
+  return subscription.expiration ? [hazardFinding("can-expire", subscription)] : [];
 }
 
 /** A drain is the end of the line, so it needs no retry or dead-letter policy of its own. */
@@ -56,37 +70,17 @@ export function checkSubscription(subscription: Subscription, isDrain: Maybe): F
     return [fault("deleted-topic", path, message, "Consume what it still holds, then delete it and create it anew.")];
   }
   const findings = checkExpiry(subscription);
-  const add = (...[code, ...rest]: [Finding["code"], string, string, string?]): number =>
-    findings.push(...((code in GUARDS && notKnown(code as Hazard, subscription)) || [fault(code, path, ...rest)]));
-  const hazards = isDrain === false ? hazardsOf(subscription) : [];
+  const lacking = hazardsOf(subscription).filter((code) => code !== "can-expire");
+  if (isDrain === false) findings.push(...lacking.map((code) => hazardFinding(code, subscription)));
   if (isDrain === undefined) {
     const message = "It lacks a policy that only a drain can do without, and whether it is one is not known yet.";
-    const doubts = hazardsOf(subscription).filter((code) => code !== "can-expire");
-    findings.push(...doubts.map((code) => cannotTell(code, path, message, AFTER_DEPLOYING)));
+    findings.push(...lacking.map((code) => cannotTell(code, path, message, AFTER_DEPLOYING)));
   }
   if (exportFault) {
     const target = subscription.bigquery?.table ?? `gs://${subscription.cloudStorage?.bucket}`;
-    add(
-      "broken-export",
-      `Google cannot write to ${target} (${exportFault}), so messages wait until they are deleted.`,
-      "Check that it exists, that its schema fits, and that Pub/Sub's service agent may write to it.",
-    );
-  }
-  if (hazards.includes("no-retry")) {
-    add(
-      "no-retry",
-      "A failed message comes back at once, so a short outage uses up its attempts.",
-      "Give it a backoff.",
-      update(path, "--min-retry-delay=10s", "--max-retry-delay=600s"),
-    );
-  }
-  if (hazards.includes("no-dead-letter")) {
-    add(
-      "no-dead-letter",
-      `A poison message is retried for ${formatDuration(subscription.retention)}, and then deleted.`,
-      "Give it a dead-letter topic, a drain and the agent's two grants. A row in the table makes them all.",
-      commandLine("reliable-pubsub", "import", "--project", projectOf(path), "--topic", topic),
-    );
+    const message = `Google cannot write to ${target} (${exportFault}), so messages wait until they are deleted.`;
+    const fix = "Check that it exists, that its schema fits, and that Pub/Sub's service agent may write to it.";
+    findings.push(fault("broken-export", path, message, fix));
   }
   return findings;
 }
