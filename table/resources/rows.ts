@@ -3,7 +3,7 @@ import type { Json } from "../../model/fields";
 import { projectOf, subscriptionPath, topicPath } from "../../model/paths";
 import type { Value } from "../../model/risks";
 import type { AlertPolicy, Declaration, Declared, Flat, Row, Topology } from "../../model/topology";
-import type { MemberValues, Plan, QueuePlan, SubscriptionPlan } from "../plan";
+import { mergePlans, type MemberValues, type Plan, type QueuePlan, type SubscriptionPlan } from "../plan";
 import { byMemberName } from "../resolve/members";
 
 /** In the address of whatever our components declare. */
@@ -22,13 +22,9 @@ export function declare(type: string, name: string, inputs: Json, protect = fals
 }
 
 export function withRows(topology: Topology, plans: readonly Plan[]): Topology {
-  const rows = new Map(plans.flatMap(rowsOf));
-  const watchable = new Set(
-    plans.flatMap(({ subscriptions, queues }) => [
-      ...subscriptions.map(({ name }) => name),
-      ...queues.map(({ drain }) => drain),
-    ]),
-  );
+  const all = mergePlans(plans);
+  const rows = rowsByPath(all);
+  const watchable = new Set([...all.subscriptions.map(({ name }) => name), ...all.queues.map(({ drain }) => drain)]);
   const tables = plans.filter((plan) => !plan.isStandalone);
   const bucket = { role: "quarantine bucket", keys: ["quarantine"], isAdopting: false, settings: {} } as const;
   const nameOf = ({ declaration }: { declaration?: Declaration }): string =>
@@ -52,48 +48,38 @@ export function withRows(topology: Topology, plans: readonly Plan[]): Topology {
 const listed = (names: readonly string[], values?: MemberValues): string[] =>
   Object.values(byMemberName(names, values));
 
-function rowsOf({ topics, queues, subscriptions }: Plan): (readonly [string, Row])[] {
-  return [
-    ...topics.map(({ project, name, row, adopt, publishers, publisherValues, schema }) => {
-      const settings = { publishers: listed(publishers, publisherValues), "schema.adopt": schema?.adopt };
-      return [
-        topicPath(project, name),
-        { role: "topic", keys: [`topics.${row}`], isAdopting: adopt, settings },
-      ] as const;
-    }),
-    ...queues.flatMap((queue) => {
-      const rows = queue.sources.map(({ row }) => `subscriptions.${row}`);
-      const keys = rows.length > 0 ? rows : [queue.name];
-      const subscribers = listed(queue.subscribers, queue.subscriberValues);
-      const settings = { "deadLetter.subscribers": subscribers, ...alertKeysOf(queue) };
-      return [
-        [
-          topicPath(queue.project, queue.name),
-          { role: "dead-letter topic", keys, isAdopting: queue.adopt, settings: {} },
-        ],
-        [subscriptionPath(queue.project, queue.drain), { role: "drain", keys, isAdopting: queue.adoptDrain, settings }],
-      ] as const;
-    }),
-    ...subscriptions.map((plan) => {
-      const { name, row, adopt: isAdopting, consumer, poisonHint, runbookUrl } = plan;
-      const settings = {
-        consumer,
-        poisonHint,
-        runbookUrl,
-        subscribers: listed(plan.subscribers, plan.subscriberValues),
-        operators: plan.operators && listed(plan.operators, plan.operatorValues),
-        formerly: plan.formerly,
-        strictOrder: plan.strictOrder,
-        ...(plan.strictOrder && { "deadLetter.maxAttempts": plan.deadLetter?.maxAttempts }),
-        "push.secretFrom": plan.push?.secretFrom,
-        ...alertKeysOf(plan),
-      };
-      return [
-        subscriptionPath(plan.project, name),
-        { role: "subscription", keys: [`subscriptions.${row}`], isAdopting, settings },
-      ] as const;
-    }),
-  ];
+function rowsByPath({ topics, queues, subscriptions }: Plan): Map<string, Row> {
+  const rows = new Map<string, Row>();
+  for (const { project, name, row, adopt, publishers, publisherValues, schema } of topics) {
+    const settings = { publishers: listed(publishers, publisherValues), "schema.adopt": schema?.adopt };
+    rows.set(topicPath(project, name), { role: "topic", keys: [`topics.${row}`], isAdopting: adopt, settings });
+  }
+  for (const queue of queues) {
+    const { project, name, drain, sources, adopt, adoptDrain } = queue;
+    const keys = sources.length > 0 ? sources.map(({ row }) => `subscriptions.${row}`) : [name];
+    const subscribers = listed(queue.subscribers, queue.subscriberValues);
+    const settings = { "deadLetter.subscribers": subscribers, ...alertKeysOf(queue) };
+    rows.set(topicPath(project, name), { role: "dead-letter topic", keys, isAdopting: adopt, settings: {} });
+    rows.set(subscriptionPath(project, drain), { role: "drain", keys, isAdopting: adoptDrain, settings });
+  }
+  for (const plan of subscriptions) {
+    const { project, name, row, adopt, consumer, poisonHint, runbookUrl } = plan;
+    const keys = [`subscriptions.${row}`];
+    const settings = {
+      consumer,
+      poisonHint,
+      runbookUrl,
+      subscribers: listed(plan.subscribers, plan.subscriberValues),
+      operators: plan.operators && listed(plan.operators, plan.operatorValues),
+      formerly: plan.formerly,
+      strictOrder: plan.strictOrder,
+      ...(plan.strictOrder && { "deadLetter.maxAttempts": plan.deadLetter?.maxAttempts }),
+      "push.secretFrom": plan.push?.secretFrom,
+      ...alertKeysOf(plan),
+    };
+    rows.set(subscriptionPath(project, name), { role: "subscription", keys, isAdopting: adopt, settings });
+  }
+  return rows;
 }
 
 type Keys = Record<string, Value>;
