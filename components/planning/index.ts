@@ -33,7 +33,7 @@ export interface Shared {
   readonly channels: Readonly<Record<string, pulumi.Input<string>>>;
   readonly quarantineBucket?: pulumi.Input<string>;
   /** Those declared so far, by name, since topics may share one. */
-  readonly schemas?: Map<string, pubsub.Schema>;
+  readonly schemas: Map<string, pubsub.Schema>;
 }
 
 export interface Planned<K extends keyof Rows> {
@@ -114,7 +114,7 @@ function standalone<K extends keyof Rows>(
   const plan = accept(() => resolve(name, outputs.hide(row, [name]), around));
   const sharedWith = (owner: pulumi.Resource): Shared => {
     const agent = ServiceAgent.forOne(owner, name, plan.project, outputs, serviceAgent);
-    const shared = { agent, outputs, channels, quarantineBucket };
+    const shared = { agent, outputs, channels, quarantineBucket, schemas: new Map() };
     if (kind === "subscriptions") handDown(owner, { queues: plan.queues }, shared);
     return shared;
   };

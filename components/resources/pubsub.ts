@@ -28,14 +28,15 @@ export function declareSchema(
   { agent, schemas }: Shared,
 ): pubsub.Schema | undefined {
   const { project, schema } = plan;
-  if (!schema || schemas?.has(schema.name)) return schema && schemas?.get(schema.name);
+  if (!schema) return undefined;
+  if (schemas.has(schema.name)) return schemas.get(schema.name);
   const declared = new pubsub.Schema(schema.name, schemaFields(project, schema), {
     parent,
     dependsOn: agent.ready,
     deleteBeforeReplace: true,
     ...(schema.adopt && { import: schemaPath(project, schema.name), ignoreChanges: ["definition"] }),
   });
-  schemas?.set(schema.name, declared);
+  schemas.set(schema.name, declared);
   return declared;
 }
 

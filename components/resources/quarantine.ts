@@ -1,7 +1,7 @@
 import * as storage from "@pulumi/gcp/storage";
 import type * as pulumi from "@pulumi/pulumi";
 import * as random from "@pulumi/random";
-import type { Plan, Quarantine } from "../../table/plan";
+import type { Plan } from "../../table/plan";
 import { bucketFields, bucketName } from "../../table/resources/project";
 import type { Shared } from "../planning";
 
@@ -14,15 +14,12 @@ export function declareQuarantine(
 ): pulumi.Input<string> | undefined {
   const { quarantine } = plan;
   if (!quarantine) return undefined;
-  const declareBucket = ({ kmsKey, protect }: Quarantine): pulumi.Input<string> => {
-    const suffix = new random.RandomId(`${name}/quarantine`, { byteLength: 4 }, { parent });
-    const fields = {
-      ...bucketFields(plan, quarantine),
-      name: suffix.hex.apply((hex) => bucketName(plan.project, hex)),
-    };
-    const dependsOn = kmsKey ? [agent.grantKeyToStorage(kmsKey)] : agent.ready;
-    const opts = { parent, protect, dependsOn, deleteBeforeReplace: true };
-    return new storage.Bucket(`${name}/quarantine`, outputs.reveal(fields), opts).name;
-  };
-  return quarantine.bucket ? outputs.reveal(quarantine.bucket) : declareBucket(quarantine);
+  if (quarantine.bucket) return outputs.reveal(quarantine.bucket);
+
+  const { kmsKey, protect } = quarantine;
+  const suffix = new random.RandomId(`${name}/quarantine`, { byteLength: 4 }, { parent });
+  const fields = { ...bucketFields(plan, quarantine), name: suffix.hex.apply((hex) => bucketName(plan.project, hex)) };
+  const dependsOn = kmsKey ? [agent.grantKeyToStorage(kmsKey)] : agent.ready;
+  const opts = { parent, protect, dependsOn, deleteBeforeReplace: true };
+  return new storage.Bucket(`${name}/quarantine`, outputs.reveal(fields), opts).name;
 }
