@@ -1,6 +1,6 @@
 // Keeps what a program registers, and answers as a first preview would: what Google has yet to decide stays unknown.
-import { createHash } from "node:crypto";
 import type { Json } from "../model/fields";
+import { digest } from "../model/moves";
 import { shortName, topicPath } from "../model/paths";
 import { idOf, TYPES } from "../model/read/declared";
 import { addressOfUrn, marked } from "../model/read/pulumi-values";
@@ -120,8 +120,7 @@ function outputsOf(declared: Declared, readId: string | undefined): Json {
   const { type, address, inputs } = declared;
   const { project, name, service, accountId } = inputs as Record<string, string>;
   if (readId !== undefined) return type.startsWith("gcp:") ? { name: shortName(readId) } : {};
-  if (type === "random:index/randomId:RandomId")
-    return { hex: createHash("sha256").update(address).digest("hex").slice(0, 8) };
+  if (type === "random:index/randomId:RandomId") return { hex: digest(address, 8) };
   if (type.endsWith(":ServiceIdentity") && service === "pubsub.googleapis.com")
     return { id: service, ...account(serviceAgent(numberOf(project!))) };
   if (type === "gcp:serviceaccount/account:Account" && accountId && !isUnknown(`${accountId}${project}`))

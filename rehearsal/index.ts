@@ -18,9 +18,7 @@ import { poisonReachesTheDrain } from "./scenes/poison";
 import { alertsClose } from "./scenes/recovery";
 import { replayReachesOneSubscription } from "./scenes/replay";
 import { stoppedConsumerAlerts } from "./scenes/stopped-consumer";
-import { failed, notApplicable, Stage, untold, type Cell, type Check, type LiveRow, type Row } from "./stage";
-
-export const CHECKS: readonly Check[] = ["order", "deadLetter", "depthAlert", "ageAlert", "replay", "recovery"];
+import { CHECKS, failed, notApplicable, Stage, untold, type Cell, type Check, type LiveRow, type Row } from "./stage";
 
 const SCENES: readonly [string, (rows: readonly LiveRow[], stage: Stage) => Promise<void>][] = [
   ["publishing in order", eventsArriveInOrder],

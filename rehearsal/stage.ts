@@ -29,7 +29,8 @@ export const notApplicable = (text: string, detail: string): Cell => ({ status: 
 
 export const untold = (text: string, detail: string): Cell => ({ status: "cannot-tell", text, detail });
 
-export type Check = "order" | "deadLetter" | "depthAlert" | "ageAlert" | "replay" | "recovery";
+export const CHECKS = ["order", "deadLetter", "depthAlert", "ageAlert", "replay", "recovery"] as const;
+export type Check = (typeof CHECKS)[number];
 
 /** A subscription under rehearsal. */
 export interface Row extends Expectation {

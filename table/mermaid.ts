@@ -1,5 +1,6 @@
 import { subscriptionPath, topicPath } from "../model/paths";
 import type { Plan } from "./plan";
+import { topicIn } from "./values/names";
 
 /** Names reach Mermaid only inside quotes, with anything that it could read as syntax written as an entity. */
 const label = (text: string): string => `"${text.replace(/[^a-z0-9 ./-]/giu, (char) => `#${char.codePointAt(0)};`)}"`;
@@ -24,7 +25,7 @@ function draw({ project, topics, queues, subscriptions }: Plan, prefix: string):
     }
     return ids.get(path)!;
   };
-  const topic = (name: string): string => node(name.includes("/") ? name : topicPath(project, name), ["([", "])"]);
+  const topic = (name: string): string => node(topicIn(name, project), ["([", "])"]);
 
   for (const each of topics) topic(topicPath(each.project, each.name));
   for (const { name, topic: source, ordered, deadLetter } of subscriptions) {

@@ -67,7 +67,7 @@ export function seriesOf(resource: Watched, metric: string, responseCode?: strin
     "resource.labels.project_id": projectOf(path),
     [`resource.labels.${kind}_id`]: name,
     "metadata.system_labels.name": name,
-    ...(topic && { "metadata.system_labels.topic_id": topic.split("/").at(-1)! }),
+    ...(topic && { "metadata.system_labels.topic_id": shortName(topic) }),
     ...(responseCode && { "metric.labels.response_code": responseCode, "metric.labels.response_class": responseCode }),
     ...Object.fromEntries(Object.entries(labels).map(([key, value]) => [`metadata.user_labels.${key}`, value])),
   };

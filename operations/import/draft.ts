@@ -33,7 +33,7 @@ const INTENDED: Record<Kind, (change: Difference) => boolean> = {
 };
 
 export function draftTable(facts: Found): Draft {
-  const live = new Map([...facts.topics, ...facts.subscriptions].map((each) => [each.path, each]));
+  const live = byPath<Topic | Subscription>([...facts.topics, ...facts.subscriptions]);
   const rejected = new Map<string, string>();
   // Leaving a row out can only affect the rows on its topic or queue, so this ends within a few rounds.
   for (;;) {

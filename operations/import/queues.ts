@@ -2,14 +2,11 @@
 import { formatDuration } from "../../model/duration";
 import { groupBy } from "../../model/group-by";
 import { freeName, shortName } from "../../model/paths";
-import { byQueue, queueOf, type Subscription, type Topic } from "../../model/topology";
+import { byQueue, queueOf, type Subscription, type Topology } from "../../model/topology";
 import { DEFAULTS, LIMITS } from "../../table/defaults";
 import { compact, type Row } from "./rows";
 
-export interface Existing {
-  readonly topics: readonly Topic[];
-  readonly subscriptions: readonly Subscription[];
-}
+export type Existing = Pick<Topology, "topics" | "subscriptions">;
 
 /** The one with the usual name, or else the one that keeps messages longest. */
 export function chooseDrain(candidates: readonly Subscription[]): Subscription | undefined {

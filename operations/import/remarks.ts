@@ -3,6 +3,7 @@ import type { Difference } from "../../model/compare/settings";
 import { groupBy } from "../../model/group-by";
 import { shortName, subscriptionPath, topicPath } from "../../model/paths";
 import { commandLine } from "../../model/shell-quote";
+import { byPath } from "../../model/topology";
 import type { QueuePlan, SubscriptionPlan, TopicPlan } from "../../table/plan";
 import { BUCKET_LABEL } from "../../table/resources/pubsub";
 import type { Draft } from "./draft";
@@ -18,7 +19,7 @@ export interface Remark {
 }
 
 export function remarksOn({ entries, table }: Omit<Draft, "leftOut">, facts: Found): Remark[] {
-  const existing = new Map(facts.topics.map((topic) => [topic.path, topic]));
+  const existing = byPath(facts.topics);
   const declared = new Set(entries.map(({ path }) => path));
   const readers = groupBy(facts.subscriptions, ({ topic }) => topic);
   const { location } = (table.quarantine ?? {}) as { location?: string };

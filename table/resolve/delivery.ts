@@ -7,6 +7,8 @@ import { accountEmail } from "../values/member";
 import { LOOPBACK_URL, tableIn } from "../values/names";
 import { written, type Scope } from "./scope";
 
+const BIGQUERY_FLAGS = { useTopicSchema: false, useTableSchema: false, writeMetadata: false, dropUnknownFields: false };
+
 /** How a row delivers, if not by pull. */
 export function resolveDelivery(
   keys: SubscriptionRow,
@@ -35,26 +37,11 @@ export function resolveDelivery(
     delivery.push = { ...push, unwrap, serviceAccount: email(serviceAccount) };
   }
   if (keys.bigquery) {
-    const {
-      table,
-      useTopicSchema = false,
-      useTableSchema = false,
-      writeMetadata = false,
-      dropUnknownFields = false,
-      serviceAccount,
-    } = written(keys.bigquery);
-    if (useTopicSchema && useTableSchema)
+    const { table, serviceAccount, ...flags } = { ...BIGQUERY_FLAGS, ...written(keys.bigquery) };
+    if (flags.useTopicSchema && flags.useTableSchema)
       error("bigquery.useTableSchema", "got true, and so is useTopicSchema; keep one");
-    if (table) {
-      const options = {
-        useTopicSchema,
-        useTableSchema,
-        writeMetadata,
-        dropUnknownFields,
-        serviceAccount: email(serviceAccount),
-      };
-      delivery.bigquery = { ...options, table: tableIn(table, project) };
-    } else error("bigquery.table", "missing, write dataset.table");
+    if (table) delivery.bigquery = { ...flags, serviceAccount: email(serviceAccount), table: tableIn(table, project) };
+    else error("bigquery.table", "missing, write dataset.table");
   }
   if (keys.cloudStorage) {
     const {
