@@ -22,7 +22,7 @@ const MATCHER = new RegExp(
   "g",
 );
 
-export const anyOf = (answers: readonly Maybe[]): Maybe =>
+const anyOf = (answers: readonly Maybe[]): Maybe =>
   answers.includes(true) || (answers.includes(undefined) ? undefined : false);
 const not = (answer: Maybe): Maybe => (answer === undefined ? undefined : !answer);
 const allOf = (answers: readonly Maybe[]): Maybe => not(anyOf(answers.map(not)));

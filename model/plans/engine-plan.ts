@@ -13,7 +13,7 @@ export interface EnginePlan {
   readonly unseen: readonly string[];
 }
 
-export const COMMANDS: Record<Tool, string> = {
+const COMMANDS: Record<Tool, string> = {
   pulumi: "pulumi preview --json --show-sames --show-replacement-steps > plan.json",
   terraform: "terraform plan -out=tfplan && terraform show -json tfplan > plan.json",
 };

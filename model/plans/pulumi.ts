@@ -11,7 +11,6 @@ interface State {
   readonly urn: string;
   readonly type: string;
   readonly custom?: boolean;
-  readonly external?: boolean;
   readonly provider?: string;
   readonly protect?: boolean;
   readonly retainOnDelete?: boolean;

@@ -121,18 +121,13 @@ export class LiveProject {
     return revisions.map(({ revisionId }) => revisionId);
   }
 
-  alertPolicies(project = this.project): Promise<AlertPolicy[]> {
-    return this.list("monitoring", `projects/${project}`, "alertPolicies", "roles/monitoring.viewer");
-  }
-
-  channels(project = this.project): Promise<Channel[]> {
-    return this.list("monitoring", `projects/${project}`, "notificationChannels", "roles/monitoring.viewer");
-  }
-
   alerts(project = this.project): Promise<AlertIndex> {
-    const index = async () =>
-      new AlertIndex(...(await Promise.all([this.alertPolicies(project), this.channels(project)])));
-    return this.once(`alerts of ${project}`, index);
+    const list = <T>(kind: string) =>
+      this.list<T>("monitoring", `projects/${project}`, kind, "roles/monitoring.viewer");
+    return this.once(`alerts of ${project}`, async () => {
+      const both = await Promise.all([list<AlertPolicy>("alertPolicies"), list<Channel>("notificationChannels")]);
+      return new AlertIndex(...both);
+    });
   }
 
   async serviceAgent(): Promise<string> {
