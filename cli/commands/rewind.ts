@@ -66,7 +66,7 @@ async function goBack(live: LiveProject, name: string, options: Options, endProg
   }
   await confirm(`Are its consumers stopped, and the records forgotten? Rewind ${name} in ${live.project}`, options);
 
-  const done = await rewind(live.connection, plan);
+  const done = await rewind(live, plan);
   if (json) return printJson({ ok: true, dryRun, ...done });
   print(`Rewound to ${done.seekTo.toISOString()}. Wait a minute for the seek to settle, and start the consumers.`);
   print(`To undo it:\n  ${again(live, name, "--undo", shortName(done.snapshot!))}`);

@@ -3,12 +3,11 @@ import { randomBytes } from "node:crypto";
 import { DAY, formatDuration } from "../../model/duration";
 import { formerly, tokenOf } from "../../model/moves";
 import { projectOf, shortName, subscriptionPath } from "../../model/paths";
-import type { Labels } from "../../model/settings";
 import { deliveryOf, rewindWindow } from "../../model/topology";
 import { InputError } from "../dlq/errors";
 import { findSubscription } from "../dlq/queue";
 import { encodeName, readMetric, tolerate, type Connection } from "../google";
-import type { LiveProject } from "../project";
+import type { LiveProject, Snapshot } from "../project";
 import { oldestUnacked, SAMPLING_MARGIN_MS } from "./oldest-unacked";
 import { setAsideSince, type SetAside } from "./set-aside";
 
@@ -38,12 +37,6 @@ export interface Rewind {
   readonly warnings: readonly string[];
   /** Set once it is done. */
   readonly snapshot?: string;
-}
-
-interface Snapshot {
-  readonly name: string;
-  readonly expireTime: string;
-  readonly labels?: Labels;
 }
 
 const SNAPSHOT_LIFE_MS = 7 * DAY * 1000;
@@ -116,7 +109,8 @@ export async function planRewind(live: LiveProject, options: RewindOptions): Pro
   };
 }
 
-export async function rewind(connection: Connection, plan: Rewind): Promise<Rewind> {
+export async function rewind(live: LiveProject, plan: Rewind): Promise<Rewind> {
+  const { connection } = live;
   const { subscription } = plan;
   const stamp = `${new Date().toISOString().replace(/\D/g, "").slice(0, 14)}-${randomBytes(3).toString("hex")}`;
   const name = `projects/${projectOf(subscription)}/snapshots/${shortName(subscription).slice(0, 200)}-rewind-${stamp}`;
@@ -130,8 +124,7 @@ export async function rewind(connection: Connection, plan: Rewind): Promise<Rewi
     role: "roles/pubsub.editor",
   } as const;
   // It exists if the answer to a first try was lost.
-  const snapshot =
-    (await connection.call<Snapshot>(call).catch(tolerate(409))) ?? (await readSnapshot(connection, name));
+  const snapshot = (await connection.call<Snapshot>(call).catch(tolerate(409))) ?? (await live.snapshot(name));
 
   // A seek acks all that is older. A snapshot expires seven days after its oldest waiting message, which no lagging metric tells as well.
   const oldestWaiting = Date.parse(snapshot.expireTime) - SNAPSHOT_LIFE_MS;
@@ -153,7 +146,7 @@ export async function planUndo(
   snapshot: string,
 ): Promise<{ subscription: string; snapshot: string }> {
   const { path } = await findSubscription(live, name);
-  const found = await readSnapshot(live.connection, `projects/${projectOf(path)}/snapshots/${shortName(snapshot)}`);
+  const found = await live.snapshot(`projects/${projectOf(path)}/snapshots/${shortName(snapshot)}`);
   // A sibling's snapshot would ack what only the sibling had handled.
   if (found.labels?.[OWNER_LABEL] !== tokenOf(path))
     throw new InputError(`--undo: \`rewind\` did not take ${snapshot} of ${shortName(path)}`);
@@ -171,14 +164,5 @@ export async function seek(
     body,
     action: `seek ${subscription}`,
     role: "roles/pubsub.editor",
-  });
-}
-
-function readSnapshot(connection: Connection, name: string): Promise<Snapshot> {
-  return connection.call({
-    api: "pubsub",
-    path: `v1/${encodeName(name)}`,
-    action: `read ${name}`,
-    role: "roles/pubsub.viewer",
   });
 }

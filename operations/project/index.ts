@@ -8,6 +8,7 @@ import { groupBy } from "../../model/group-by";
 import { isProjectPath, projectOf } from "../../model/paths";
 import { grantsIn, type Binding } from "../../model/read/declared";
 import { readSubscription, readTopic } from "../../model/read/google";
+import type { Labels } from "../../model/settings";
 import {
   byPath,
   DELETED_TOPIC,
@@ -21,6 +22,12 @@ import {
   type Topic,
 } from "../../model/topology";
 import { encodeName, GoogleError, tolerate, type Api, type Connection, type RestCall } from "../google";
+
+export interface Snapshot {
+  readonly name: string;
+  readonly expireTime: string;
+  readonly labels?: Labels;
+}
 
 export interface ProjectOptions {
   /** `total` grows as one answer leads to further calls. */
@@ -107,6 +114,10 @@ export class LiveProject {
   async schema(path: string): Promise<Schema> {
     const { type, definition } = await this.get<Schema>(path, "pubsub", { view: "FULL" });
     return { path, type, definition };
+  }
+
+  snapshot(path: string): Promise<Snapshot> {
+    return this.get(path);
   }
 
   /** Their IDs, the newest first. */
