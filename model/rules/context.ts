@@ -24,7 +24,7 @@ export interface Facts {
   grantsOn(resource: string): Answer<readonly Grant[]>;
   /** The IDs of a schema's revisions, the newest first. */
   revisionsOf(schema: string): Answer<readonly string[]>;
-  agentOf(project: string): Answer<string>;
+  agent(): Answer<string>;
   /** One for each project whose policies can watch this one. */
   alertsFor(project: string): Answer<AlertIndex>[];
 }
@@ -89,7 +89,7 @@ export function factsIn({ topics, subscriptions, grants, alertPolicies, channels
       return isSettled ? [...own, ...(granted.get("") ?? [])] : elsewhere(resource);
     },
     revisionsOf: () => [],
-    agentOf: () => agent,
+    agent: () => agent,
     alertsFor: () => [alerts],
   };
 }

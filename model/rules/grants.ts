@@ -42,7 +42,7 @@ export function unreadGrants(code: Code, facts: Facts, resource: string, refusal
 export function checkAgentGrant(facts: Facts, source: Subscription, resource: string): Finding[] {
   const isTopic = resource !== source.path;
   const role = isTopic ? "roles/pubsub.publisher" : "roles/pubsub.subscriber";
-  const agent = facts.agentOf(projectOf(source.path));
+  const agent = facts.agent();
   if (isUnseen(agent)) return [unread("missing-grant", `projects/${projectOf(source.path)}`, agent)];
   const judge = (answer: Answer<readonly Grant[]>): boolean | string =>
     isUnseen(answer) ? "the grants on its project need roles/iam.securityReviewer to read" : holds(agent, role, answer);

@@ -19,7 +19,7 @@ export class GoogleError extends Unseen {
     status: number | undefined,
     readonly role: string,
     /** What to do about a refusal that no role would lift. */
-    readonly otherFix?: string,
+    otherFix?: string,
   ) {
     const usual = status === 403 ? `Run the audit with ${role} there.` : "Run the audit again, or check this by hand.";
     super(message, otherFix ?? usual, status);

@@ -27,7 +27,7 @@ export function liveFacts(live: LiveProject, alertsProject?: string): Facts {
       fetched(path, () => live.subscription(path)) ?? new Unseen(`${path} was just deleted.`, "Run the audit again."),
     grantsOn: (resource) => fetched(`grants on ${resource}`, () => live.grantsOn(resource)),
     revisionsOf: (schema) => fetched(`revisions of ${schema}`, () => live.revisionsOf(schema)),
-    agentOf: () => fetched("agent", () => live.serviceAgent()),
+    agent: () => fetched("agent", () => live.serviceAgent()),
     alertsFor: (project) =>
       [...new Set([project, alertsProject ?? project])].map((id) => fetched(`alerts of ${id}`, () => live.alerts(id))),
   };
