@@ -1,6 +1,6 @@
 // What a stack declares. A program that is only its table is not run.
 import { subscriptionPath } from "../model/paths";
-import { idOf, readDeclared, TYPES } from "../model/read/declared";
+import { idOf, TYPES } from "../model/read/declared";
 import type { Declared, Topology } from "../model/topology";
 import { isUnknown } from "../model/unknown";
 import type { Stack } from "../table/files/stack";
@@ -8,7 +8,7 @@ import type { Plan } from "../table/plan";
 import { Refusal, throwErrors, type Problem } from "../table/problems";
 import type { Resolution } from "../table/resolve/table";
 import { declaredIn } from "../table/resources";
-import { isOurAddress, withRows } from "../table/resources/rows";
+import { isOurAddress, readWithRows } from "../table/resources/rows";
 import { asDeclared } from "./as-declared";
 
 export interface Reading {
@@ -109,7 +109,7 @@ export function topologyIn({
   plans,
   wasRun,
 }: Pick<Reading, "declared" | "plans"> & Partial<Reading>): Topology {
-  const topology = withRows(readDeclared(declared), plans);
+  const topology = readWithRows(declared, plans);
   return wasRun ? asDeclared(topology, plans, declared) : topology;
 }
 

@@ -1,9 +1,8 @@
 // What the steps of a plan do to messages.
 import { compare } from "../../model/compare";
 import { shortName } from "../../model/paths";
-import { readDeclared } from "../../model/read/declared";
 import { code } from "../../table/markdown";
-import { withRows } from "../../table/resources/rows";
+import { readWithRows } from "../../table/resources/rows";
 import type { Located, StackDiff } from "../reports/diff";
 import { readPlanFile } from "./plan-file";
 import { spell } from "./tool-words";
@@ -16,7 +15,7 @@ export interface LossOptions {
 
 export async function diffPlan(file: string, { allowLoss = [], allowUnprotected }: LossOptions): Promise<StackDiff> {
   const { tool, before, after, failure, unseen } = await readPlanFile(file);
-  const [base, head] = [before, after].map((declared) => withRows(readDeclared(declared), []));
+  const [base, head] = [before, after].map((declared) => readWithRows(declared, []));
   const changes = compare(base, head!).map((change): Located => {
     const { resource, row, field } = change;
     // A plan cannot show that `migrate` has let the old subscription go.

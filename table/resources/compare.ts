@@ -2,10 +2,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { messagingIn } from ".";
 import { compare, type Change } from "../../model/compare";
-import { readDeclared } from "../../model/read/declared";
 import type { Topology } from "../../model/topology";
 import type { ManagedResource, Plan } from "../plan";
-import { withRows } from "./rows";
+import { readWithRows } from "./rows";
 
 export function comparePlans(before: Plan | undefined, after: Plan): Change[] {
   if (!before) return compare(undefined, messagingOf(after));
@@ -26,7 +25,7 @@ export function comparePlans(before: Plan | undefined, after: Plan): Change[] {
 
 /** A table's alerts are compared by their keys, so Monitoring's resources need not be written out. */
 function messagingOf(plan: Plan): Topology {
-  return withRows(readDeclared(messagingIn(plan)), [plan]);
+  return readWithRows(messagingIn(plan), [plan]);
 }
 
 /** Left out before their resources and grants are built, which halves the time of a comparison. */

@@ -1,5 +1,5 @@
 // A plan as the resources that its components declare, without running them. A test holds the two against each other.
-import { idOf, readDeclared, TYPES } from "../../model/read/declared";
+import { idOf, TYPES } from "../../model/read/declared";
 import type { Declared, Topology } from "../../model/topology";
 import { SECRET, unknownFrom } from "../../model/unknown";
 import type { Plan, QueuePlan, Source, SubscriptionPlan } from "../plan";
@@ -7,12 +7,12 @@ import { grantsOfPlan } from "./grants";
 import { alertPolicyFields, channelFields, dashboardFields } from "./monitoring";
 import { apiFields, bucketFields, bucketName } from "./project";
 import { deadLetterTopicFields, drainFields, schemaFields, subscriptionFields, topicFields } from "./pubsub";
-import { declare, withRows } from "./rows";
+import { declare, readWithRows } from "./rows";
 
 export const RANDOM_SUFFIX = "a random suffix";
 
 export function topologyOf(plan: Plan): Topology {
-  return withRows(readDeclared(declaredIn(plan)), [plan]);
+  return readWithRows(declaredIn(plan), [plan]);
 }
 
 export function declaredIn(plan: Plan): Declared[] {

@@ -1,8 +1,9 @@
 // Ties a topology's resources to the rows that ask for them, and adds the keys for which Google has no field.
 import type { Json } from "../../model/fields";
 import { projectOf, subscriptionPath, topicPath } from "../../model/paths";
+import { readDeclared } from "../../model/read/declared";
 import type { Value } from "../../model/risks";
-import type { AlertPolicy, Declaration, Declared, Flat, Row, Topology } from "../../model/topology";
+import type { AlertPolicy, Declaration, Declared, Flat, Resource, Row, Topology } from "../../model/topology";
 import { mergePlans, type MemberValues, type Plan, type QueuePlan, type SubscriptionPlan } from "../plan";
 import { byMemberName } from "../resolve/members";
 
@@ -21,7 +22,8 @@ export function declare(type: string, name: string, inputs: Json, protect = fals
   return { type, name, inputs, protect, address: ourAddress(type, name), aliases: [] };
 }
 
-export function withRows(topology: Topology, plans: readonly Plan[]): Topology {
+export function readWithRows(declared: readonly Declared[], plans: readonly Plan[]): Topology {
+  const topology = readDeclared(declared);
   const all = mergePlans(plans);
   const rows = rowsByPath(all);
   const watchable = new Set([...all.subscriptions.map(({ name }) => name), ...all.queues.map(({ drain }) => drain)]);
@@ -29,16 +31,16 @@ export function withRows(topology: Topology, plans: readonly Plan[]): Topology {
   const bucket = { role: "quarantine bucket", keys: ["quarantine"], isAdopting: false, settings: {} } as const;
   const nameOf = ({ declaration }: { declaration?: Declaration }): string =>
     isOurAddress(declaration!.address) ? declaration!.name : "";
+  const withRow = <T extends Resource>(resource: T, pathOf: typeof topicPath): T =>
+    Object.assign(resource, { row: rows.get(pathOf(projectOf(resource.path), nameOf(resource))) });
   const alertKey = (policy: AlertPolicy): string | undefined => {
     const [watched, key] = nameOf(policy).split("/");
     return watchable.has(watched!) ? key : undefined;
   };
   return {
     ...topology,
-    topics: topology.topics.map((each) => ({ row: rows.get(topicPath(projectOf(each.path), nameOf(each))), ...each })),
-    subscriptions: topology.subscriptions.map((each) =>
-      Object.assign(each, { row: rows.get(subscriptionPath(projectOf(each.path), nameOf(each))) }),
-    ),
+    topics: topology.topics.map((each) => withRow(each, topicPath)),
+    subscriptions: topology.subscriptions.map((each) => withRow(each, subscriptionPath)),
     buckets: topology.buckets.map((each) => (nameOf(each).endsWith("/quarantine") ? { ...each, row: bucket } : each)),
     alertPolicies: topology.alertPolicies.map((each) => ({ key: alertKey(each), ...each })),
     table: Object.assign({}, ...tables.map(topLevel)) as Flat,
