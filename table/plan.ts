@@ -165,6 +165,13 @@ export function mergePlans(plans: readonly Plan[]): Plan {
   };
 }
 
+/** Whether any member has a name of its own, instead of standing in a list. */
+export function namesMembers(plan: Plan): boolean {
+  type Holder = Partial<Record<`${"operator" | "publisher" | "subscriber"}Values`, MemberValues>>;
+  const holders: Holder[] = [plan, ...plan.topics, ...plan.subscriptions, ...plan.queues];
+  return holders.some((each) => each.operatorValues ?? each.publisherValues ?? each.subscriberValues);
+}
+
 /** The path of a row's oldest name. Its replays are addressed to that, and its events are deduplicated under it. */
 export function identityOf({
   project,

@@ -4,7 +4,7 @@ import { shortName, topicPath } from "../../model/paths";
 import { isUnknown } from "../../model/unknown";
 import { LIMITS } from "../defaults";
 import { merge } from "../layers";
-import type { MemberValues, Plan, TopicPlan } from "../plan";
+import { namesMembers, type Plan, type TopicPlan } from "../plan";
 import { show, TableError, type Path, type Report } from "../problems";
 import type { Table } from "../schema";
 import type { Member } from "../schema/members";
@@ -62,14 +62,9 @@ export function checkNames({ project, topics, queues, subscriptions }: Plan, { r
   }
 }
 
-type Named = Partial<Record<"operatorValues" | "publisherValues" | "subscriberValues", MemberValues>>;
-
 /** Two grants for one binding would revoke it when either goes. Outputs are checked when they are known. */
 export function checkMemberNames(plan: Plan, table: Table, { project, report }: Scope): void {
-  const isAnyNamed = [plan, ...plan.topics, ...plan.subscriptions, ...plan.queues].some(
-    (each: Named) => each.operatorValues ?? each.publisherValues ?? each.subscriberValues,
-  );
-  if (!isAnyNamed) return;
+  if (!namesMembers(plan)) return;
   type Use = { at: Path; members?: readonly Member[]; target: string };
   const uses = [
     ...plan.topics.flatMap(({ row, name }): Use[] => [

@@ -16,12 +16,17 @@ export function topologyOf(plan: Plan): Topology {
 }
 
 export function declaredIn(plan: Plan): Declared[] {
-  return [...messagingIn(plan), ...monitoringIn(plan)];
+  return [...messagingIn(plan), ...accessIn(plan), ...monitoringIn(plan)];
 }
 
+function bucketOf({ project, quarantine }: Plan): string | undefined {
+  return quarantine && (quarantine.bucket ?? bucketName(project, unknownFrom(RANDOM_SUFFIX)));
+}
+
+/** Without the grants and Monitoring's resources. */
 export function messagingIn(plan: Plan): Declared[] {
   const { project, quarantine } = plan;
-  const bucket = quarantine && (quarantine.bucket ?? bucketName(project, unknownFrom(RANDOM_SUFFIX)));
+  const bucket = bucketOf(plan);
   const schemas = new Map(plan.topics.flatMap(({ schema }) => (schema ? [[schema.name, schema]] : [])));
   return [
     ...apiFields(plan).map(([api, fields]) => declare(TYPES.api, api, fields)),
@@ -35,8 +40,11 @@ export function messagingIn(plan: Plan): Declared[] {
       declare(TYPES.subscription, queue.drain, drainFields(queue, bucket), queue.protect),
     ]),
     ...plan.subscriptions.map((row) => declare(TYPES.subscription, row.name, subscriptionFields(row), row.protect)),
-    ...grantsOfPlan(plan, bucket),
   ];
+}
+
+export function accessIn(plan: Plan): Declared[] {
+  return grantsOfPlan(plan, bucketOf(plan));
 }
 
 function monitoringIn(plan: Plan): Declared[] {
