@@ -88,6 +88,14 @@ describe("reliable-pubsub diff", () => {
     assert.doesNotMatch(stdout, /No (loss|change) found/);
   });
 
+  it("names the limit when the base's table is far over it", async () => {
+    const rows = JSON.stringify(oneRow());
+    const files = { ...stackFiles("rows.json"), "rows.json": rows + " ".repeat(20e6) };
+    const { code, stdout } = await diff(await change(files, { "rows.json": rows }));
+    assert.equal(code, 1);
+    assert.match(stdout, /not compared[^]*rows.json is over the limit of 5 MB/);
+  });
+
   it("does not vouch for a base with a misspelt section", async () => {
     const { subscriptions: subscription, ...rest } = oneRow();
     const { stdout } = await diff(await change(stackFiles({ ...rest, subscription }), stackFiles(oneRow())));

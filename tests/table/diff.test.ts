@@ -52,6 +52,14 @@ describe("the difference between two tables", () => {
     );
   });
 
+  it("is a loss when a subscriber only gets another name, since the engine then revokes its grant", () => {
+    const changes = diff(row({ subscribers: { second: "worker" } }), row({ subscribers: { first: "worker" } }));
+    assert.deepEqual(
+      changes.map(({ level, how }) => `${level} ${how}`),
+      ["loss moved", "loss moved"],
+    );
+  });
+
   it("is weakened when data is dropped, attempts run out sooner, or an old key must be kept", () => {
     const exported = (keys = {}) => row({ bigquery: { table: "raw.jobs", useTableSchema: true, ...keys } });
     const keyed = (name: string) => ({
