@@ -65,8 +65,8 @@ export function eventIdOf(message: Pick<IncomingMessage, "id" | "attributes">): 
 
 function describesDelivery(name: string): boolean {
   return (
-    /^goog/i.test(name) ||
     name.startsWith(GOOGLE_DEAD_LETTER_PREFIX) ||
+    /^goog/i.test(name) ||
     name === DEAD_LETTER.reason ||
     name === DEAD_LETTER.messageId ||
     name === DEAD_LETTER.blocksKey ||
@@ -77,7 +77,8 @@ function describesDelivery(name: string): boolean {
 const isTrace = (name: string): boolean => name === TRACE.parent || name === TRACE.state;
 
 function without(attributes: Attributes, drop: (name: string) => boolean): Record<string, string> {
-  return Object.fromEntries(Object.entries(attributes).filter(([name]) => !drop(name)));
+  const kept = Object.keys(attributes).filter((name) => !drop(name));
+  return kept.length > 0 ? Object.fromEntries(kept.map((name) => [name, attributes[name]!])) : {};
 }
 
 /** A copy without the dead-letter attributes and the `goog` ones. */
@@ -101,10 +102,16 @@ export function ownAttributes(attributes: Attributes): Record<string, string> {
   );
 }
 
+/** Like {@link ownAttributes}, but without the trace. */
+export function untracedAttributes(attributes: Attributes): Record<string, string> {
+  return without(attributes, (name) => describesDelivery(name) || name.startsWith(DELIVER_TO_PREFIX));
+}
+
 /** An upper bound on the bytes that a message takes in a request, with protobuf's tags and lengths. */
 export function messageBytes({ data, attributes, orderingKey = "" }: OutgoingMessage): number {
   let bytes = 13 + data.length + Buffer.byteLength(orderingKey);
-  for (const [name, value] of Object.entries(attributes)) bytes += 9 + Buffer.byteLength(name + value);
+  for (const name of Object.keys(attributes))
+    bytes += 9 + Buffer.byteLength(name) + Buffer.byteLength(attributes[name]!);
   return bytes;
 }
 
@@ -115,8 +122,9 @@ export function brokenLimit(message: OutgoingMessage): string | undefined {
   const bytes = (text: string): number => Buffer.byteLength(text);
   const move = "move it into the body";
 
-  const entries = Object.entries(message.attributes);
-  for (const [name, value] of entries) {
+  const names = Object.keys(message.attributes);
+  for (const name of names) {
+    const value = message.attributes[name];
     const valid = name && typeof value === "string";
     if (valid && bytes(name) <= LIMITS.attributeKeyBytes && bytes(value) <= LIMITS.attributeValueBytes) continue;
     const attribute = `attribute ${JSON.stringify(name.slice(0, 60))}`;
@@ -127,7 +135,7 @@ export function brokenLimit(message: OutgoingMessage): string | undefined {
     );
   }
   return (
-    over("the number of attributes, with ours,", entries.length, LIMITS.attributes, "move some into the body") ??
+    over("the number of attributes, with ours,", names.length, LIMITS.attributes, "move some into the body") ??
     over("the byte length of the key", bytes(message.orderingKey ?? ""), LIMITS.orderingKeyBytes, "hash it") ??
     over("the byte length of the message", messageBytes(message), LIMITS.messageBytes, "split it or send a reference")
   );

@@ -1,6 +1,7 @@
 // Gives each dead letter a cause. It depends on that message alone, so a name means the same in every command and run.
 import { isUtf8 } from "node:buffer";
 import { hash } from "node:crypto";
+import type { Json } from "../../../model/fields";
 import { errorOf, isDrill, type StoredMessage } from "../letter";
 import { CAUSE_PREFIXES } from "../limits";
 import { kindOf, status, type Kind } from "./kinds";
@@ -42,20 +43,23 @@ const LARGE_BYTES = 1_000_000;
 /** What a message may share with others that failed for the same reason. `hides` keeps a value out. */
 export function shapeOf({ data, attributes }: StoredMessage, hides: (name: string) => boolean = () => false): string {
   const fields = fieldsOf(data);
-  const sorts = [...Object.entries(attributes), ...(fields ?? [])]
-    .filter(([name, value]) => DESCRIBES.test(name) && typeof value !== "object")
-    .map(([name, value]) => `${name}=${hides(name) ? "[redacted]" : String(value).slice(0, 60)}`);
+  const sortsIn = (values: Json): string[] =>
+    Object.keys(values)
+      .filter((name) => DESCRIBES.test(name) && typeof values[name] !== "object")
+      .map((name) => `${name}=${hides(name) ? "[redacted]" : String(values[name]).slice(0, 60)}`);
+  const sorts = fields ? [...sortsIn(attributes), ...sortsIn(fields)] : sortsIn(attributes);
   const typeOf = (value: unknown): string => (Array.isArray(value) ? "array" : value === null ? "null" : typeof value);
-  const members = fields?.map(([name, value]) => `${VARIES.test(name) ? "#" : name}: ${typeOf(value)}`);
+  const members =
+    fields && Object.keys(fields).map((name) => `${VARIES.test(name) ? "#" : name}: ${typeOf(fields[name])}`);
   const other = data.length === 0 ? "an empty body" : isUtf8(data) ? "text that is no JSON object" : "a binary body";
   const body = members ? `JSON {${[...new Set(members)].sort().join(", ")}}` : other;
   return [...sorts.sort(), ...(data.length > LARGE_BYTES ? ["over 1 MB"] : []), body].join(", ");
 }
 
-function fieldsOf(data: Buffer): [string, unknown][] | undefined {
+function fieldsOf(data: Buffer): Json | undefined {
   if (!/^\s*\{/.test(data.toString("utf8", 0, 64))) return undefined;
   try {
-    return Object.entries(JSON.parse(data.toString().trim()) as object);
+    return JSON.parse(data.toString().trim()) as Json;
   } catch {
     return undefined;
   }

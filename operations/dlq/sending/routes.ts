@@ -4,10 +4,9 @@ import {
   brokenLimit,
   EVENT_ID,
   eventIdOf,
-  ownAttributes,
   SKIP,
   traceOf,
-  withoutTrace,
+  untracedAttributes,
   type Attributes,
   type OutgoingMessage,
 } from "../../../client/attributes";
@@ -33,7 +32,7 @@ export interface Addressed {
 
 /** What is sent in a dead letter's place. One that was only to unblock its key stays so. */
 export function outgoing({ data, orderingKey, attributes }: Letter): OutgoingMessage {
-  const own = withoutTrace(ownAttributes(attributes));
+  const own = untracedAttributes(attributes);
   if (SKIP in attributes) own[SKIP] = attributes[SKIP]!;
   return { data, orderingKey, attributes: own };
 }
