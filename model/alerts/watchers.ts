@@ -91,10 +91,14 @@ export const DEPTH_METRICS = [
 export const AGE_METRICS = ["oldest_unacked_message_age", "oldest_unacked_message_age_by_region"];
 
 /** The conditions that surely count a subscription's messages, or read their age. The easiest to meet comes first. */
-export function thresholdsOn(watched: Subscription, signal: "depth" | "age", index: AlertIndex): Required<Watcher>[] {
+export function thresholdsOn(
+  watched: Subscription,
+  signal: "depth" | "age",
+  ...indexes: AlertIndex[]
+): Required<Watcher>[] {
   const metrics = signal === "age" ? AGE_METRICS : DEPTH_METRICS.filter((name) => name.startsWith("num_"));
   return metrics
-    .flatMap((metric) => index.watchers(seriesOf(watched, metric)))
+    .flatMap((metric) => indexes.flatMap((index) => index.watchers(seriesOf(watched, metric))))
     .filter(({ isCertain, policy }) => isCertain && policy.enabled !== false)
     .map((watcher) => ({ above: 0, for: 0, silence: "", ...watcher }))
     .sort((a, b) => a.above - b.above || a.for - b.for);

@@ -1,7 +1,7 @@
 // Old messages that nobody reads.
 import { DAY, formatDuration, HOUR, MINUTE } from "../../model/duration";
 import type { Context } from "../../model/rules/context";
-import { fault, unread, type Finding } from "../../model/rules/finding";
+import { cannotTell, fault, unread, type Finding } from "../../model/rules/finding";
 import { commandLine } from "../../model/shell-quote";
 import { isUnseen } from "../../model/unknown";
 import { readBacklogs, readSeries, type Connection } from "../google";
@@ -21,7 +21,7 @@ export async function checkBacklogs(connection: Connection, { subscriptions, sou
   const read = old.length > 0 ? await recentlyAcked(connection).catch(asAnswer) : new Set();
   if (isUnseen(read)) return [unread("unread-backlog", `projects/${project}`, read)];
 
-  return old
+  const faults = old
     .filter(({ name, age, retention }) => !read.has(name) || age > retention / 2)
     .map(({ path, name, topic, depth, age, retention }) => {
       const acks = read.has(name) ? "Some messages were acked in the last day" : "Nothing was acked in the last day";
@@ -40,6 +40,15 @@ export async function checkBacklogs(connection: Connection, { subscriptions, sou
         command,
       );
     });
+  const ageless = [...subscriptions.values()].filter(({ name }) => {
+    const { depth = 0, oldestAgeSeconds } = backlogs.get(name) ?? {};
+    return depth > 0 && oldestAgeSeconds === undefined;
+  });
+  const noAge = "It has a backlog, and Monitoring has no recent sample of its age.";
+  return [
+    ...faults,
+    ...ageless.map(({ path }) => cannotTell("unread-backlog", path, noAge, "Run `audit` again later.")),
+  ];
 }
 
 function roughly(seconds: number): string {

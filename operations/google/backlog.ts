@@ -1,4 +1,5 @@
 import { METRICS, query, type Metric, type Query } from "../../model/alerts/signals";
+import { projectOf, shortName } from "../../model/paths";
 import { encodeName, type Connection } from "./connection";
 
 /** What Monitoring last saw of a subscription. */
@@ -36,8 +37,8 @@ export function readSeries(
   what: string,
   { filter, aggregation }: Query,
   windowMs: number,
+  project = connection.project,
 ): Promise<TimeSeries[]> {
-  const { project } = connection;
   const now = Date.now();
   return connection.list(
     {
@@ -56,15 +57,40 @@ export function readSeries(
   );
 }
 
-/** A metric's recent points, one a minute and the newest first, by short subscription name. */
+/** A subscription's recent points, one a minute and the newest first. Its own project has them, whichever that is. */
 export async function readMetric(
   connection: Connection,
   metric: keyof typeof READINGS,
-  subscription?: string,
+  path: string,
   windowMs = WINDOW_MS,
-): Promise<Map<string, Sample[]>> {
-  const asked = query(READINGS[metric], connection.project, subscription && JSON.stringify(subscription));
-  const series = await readSeries(connection, "metrics", asked, windowMs);
+): Promise<Sample[]> {
+  const [project, name] = [projectOf(path), shortName(path)];
+  const asked = query(READINGS[metric], project, JSON.stringify(name));
+  return bySubscription(await readSeries(connection, "metrics", asked, windowMs, project)).get(name) ?? [];
+}
+
+/** Undefined if it has no recent point, which does not mean that it is empty. */
+export async function readBacklog(connection: Connection, path: string): Promise<Backlog | undefined> {
+  const [[depth], ages] = await Promise.all([
+    readMetric(connection, "depth", path),
+    readMetric(connection, "age", path),
+  ]);
+  return depth && backlogOf(depth, ages);
+}
+
+/** Those of the whole project that have a recent point, by short name. */
+export async function readBacklogs(connection: Connection): Promise<Map<string, Backlog>> {
+  const read = (metric: Metric): Promise<Map<string, Sample[]>> =>
+    readSeries(connection, "metrics", query(metric, connection.project), WINDOW_MS).then(bySubscription);
+  const [depths, ages] = await Promise.all([read(READINGS.depth), read(READINGS.age)]);
+  return new Map([...depths].flatMap(([name, [depth]]) => (depth ? [[name, backlogOf(depth, ages.get(name))]] : [])));
+}
+
+function backlogOf({ value, time }: Sample, ages: readonly Sample[] = []): Backlog {
+  return { depth: value, oldestAgeSeconds: ages[0]?.value, sampledAt: time };
+}
+
+function bySubscription(series: readonly TimeSeries[]): Map<string, Sample[]> {
   const samples = new Map<string, Sample[]>();
   // A page can end in the middle of a series.
   for (const { resource, points = [] } of series) {
@@ -76,18 +102,4 @@ export async function readMetric(
     samples.set(name, [...(samples.get(name) ?? []), ...more]);
   }
   return samples;
-}
-
-/** The backlog of one subscription or of all, by short name. One with no recent point is left out: it is not empty. */
-export async function readBacklogs(connection: Connection, subscription?: string): Promise<Map<string, Backlog>> {
-  const [depths, ages] = await Promise.all([
-    readMetric(connection, "depth", subscription),
-    readMetric(connection, "age", subscription),
-  ]);
-  const backlogs = new Map<string, Backlog>();
-  for (const [name, [depth]] of depths) {
-    const oldestAgeSeconds = ages.get(name)?.[0]?.value;
-    if (depth) backlogs.set(name, { depth: depth.value, oldestAgeSeconds, sampledAt: depth.time });
-  }
-  return backlogs;
 }

@@ -1,3 +1,3 @@
-export { readBacklogs, readMetric, readSeries, type Backlog, type Sample } from "./backlog";
+export { readBacklog, readBacklogs, readMetric, readSeries, type Backlog, type Sample } from "./backlog";
 export { Connection, encodeName, type Api, type ConnectionOptions, type RestCall } from "./connection";
 export { GoogleError, tolerate, type Purpose } from "./errors";

@@ -74,13 +74,13 @@ async function stepBetween(
   if (old.topic !== heir.topic || heir.detached)
     throw new Error(`${heir.name} does not read the topic of ${old.name}, so it cannot take over`);
   const isRead = async (each: Subscription, windowMs = QUIET_MS): Promise<boolean> => {
-    const deliveries = (await readMetric(connection, "deliveries", each.name, windowMs)).get(each.name) ?? [];
+    const deliveries = await readMetric(connection, "deliveries", each.path, windowMs);
     return deliveries.some(({ value }) => value > 0);
   };
-  const [latest] = await oldestUnacked(connection, old.name);
+  const [latest] = await oldestUnacked(connection, old.path);
   // Well past the old one's oldest message, however long ago its consumer left.
   const windowMs = (latest ? latest.at - latest.oldest : 0) + DAY * 1000;
-  const samples = await oldestUnacked(connection, heir.name, windowMs);
+  const samples = await oldestUnacked(connection, heir.path, windowMs);
   // The first sample of the new one shows that it existed by then, also if it has never held a message.
   const holdsFrom = Math.min(...samples.map(({ oldest }) => oldest));
   const isBehind =

@@ -6,9 +6,9 @@ export const SAMPLING_MARGIN_MS = 2 * 60_000;
 /** For each sample, the newest first: when it was taken, and a time before which everything was acked by then. */
 export async function oldestUnacked(
   connection: Connection,
-  name: string,
+  path: string,
   windowMs?: number,
 ): Promise<{ at: number; oldest: number }[]> {
-  const ages = (await readMetric(connection, "age", name, windowMs)).get(name) ?? [];
+  const ages = await readMetric(connection, "age", path, windowMs);
   return ages.map(({ time, value }) => ({ at: time.getTime(), oldest: time.getTime() - value * 1000 }));
 }

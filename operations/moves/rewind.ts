@@ -70,7 +70,7 @@ export async function planRewind(live: LiveProject, options: RewindOptions): Pro
 
   // What was handled after a sample was either waiting then, or published later.
   const windowMs = now - since.getTime() + LOOK_BACK_MS;
-  const samples = await oldestUnacked(connection, name, windowMs).catch(
+  const samples = await oldestUnacked(connection, path, windowMs).catch(
     backlogAgeMs === undefined ? undefined : tolerate(403, 404),
   );
   const from =
@@ -87,9 +87,7 @@ export async function planRewind(live: LiveProject, options: RewindOptions): Pro
   );
 
   const seekTo = new Date(Math.min(from, samples?.[0]?.oldest ?? from) - SAMPLING_MARGIN_MS);
-  const sent = (
-    await readMetric(connection, "deliveries", name, now - seekTo.getTime()).catch(tolerate(403, 404))
-  )?.get(name);
+  const sent = await readMetric(connection, "deliveries", path, now - seekTo.getTime()).catch(tolerate(403, 404));
   const { setAside, warning } = await setAsideSince(live, subscription, seekTo, options.bucket);
   const [oldest] = formerly(subscription);
   const identity = oldest ? oldest.name && subscriptionPath(projectOf(path), oldest.name) : path;
@@ -102,7 +100,7 @@ export async function planRewind(live: LiveProject, options: RewindOptions): Pro
     subscription: path,
     earliest,
     seekTo,
-    deliveries: sent?.reduce((sum, { value }) => sum + value, 0),
+    deliveries: sent?.length ? sent.reduce((sum, { value }) => sum + value, 0) : undefined,
     forget: { subscription: identity, since, until },
     setAside,
     warnings: warnings.filter((each) => typeof each === "string"),

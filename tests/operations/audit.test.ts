@@ -5,6 +5,7 @@ import { commandLine } from "../../model/shell-quote";
 import { audit, type AuditOptions } from "../../operations/audit";
 import { tolerate } from "../../operations/google/errors";
 import { run } from "../support/project";
+import { loseAges } from "./dlq/world";
 import {
   brief,
   buildMessyProject,
@@ -184,6 +185,15 @@ describe("audit", () => {
     await site.pubsub.subscription("worker").setMetadata({ messageRetentionDuration: 5 * DAY });
     const { findings } = await audit(site.survey());
     assert.match(findings.find(({ resource }) => resource.endsWith("/worker"))!.message, /^Some messages were acked/);
+  });
+
+  it("cannot tell whether a backlog is read while Monitoring lacks its age", async () => {
+    await soundProject();
+    await site.publish("jobs", "first");
+    site.sandbox.skip(600_000);
+    const live = site.survey();
+    loseAges(live.connection);
+    assert.deepEqual(brief(await audit(live)), ["unknown unread-backlog worker"]);
   });
 
   it("does not count an alert that one dead letter would not open in time", async () => {

@@ -3,7 +3,7 @@ import { mock } from "node:test";
 import { GoogleAuth } from "google-auth-library";
 import * as gax from "google-gax";
 import { publishBatch } from "../../client/transport/publish";
-import { Connection, encodeName, GoogleError, readBacklogs, tolerate } from "../../operations/google";
+import { Connection, encodeName, GoogleError, readBacklog, readBacklogs, tolerate } from "../../operations/google";
 import { explainFailure } from "../../operations/google/errors";
 import { startSandbox, type Sandbox } from "../../sandbox";
 
@@ -94,6 +94,6 @@ describe("a connection to a project", () => {
     const backlogs = await readBacklogs(connection);
     const { depth, oldestAgeSeconds } = backlogs.get("billing")!;
     assert.deepEqual([depth, Math.floor(oldestAgeSeconds / 60), backlogs.get("late")!.depth], [2, 10, 0]);
-    assert.deepEqual([...(await readBacklogs(connection, "late")).keys()], ["late"]);
+    assert.equal((await readBacklog(connection, `projects/${connection.project}/subscriptions/late`))!.depth, 0);
   });
 });

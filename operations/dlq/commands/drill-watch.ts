@@ -1,7 +1,7 @@
 // What Monitoring says while a drill runs.
 import { thresholdsOn } from "../../../model/alerts/watchers";
-import { shortName } from "../../../model/paths";
-import { readBacklogs, readMetric, type Connection } from "../../google";
+import { projectOf } from "../../../model/paths";
+import { readBacklog, readMetric, type Connection } from "../../google";
 import type { Queue } from "../queue";
 
 const MINUTE_MS = 60_000;
@@ -17,7 +17,9 @@ export interface DepthAlert {
 
 /** The enabled threshold on this drain's depth that is the easiest to meet, of those that reach someone if any does. */
 export async function findDepthAlert({ live, drain }: Queue): Promise<DepthAlert | undefined> {
-  const watchers = thresholdsOn(drain, "depth", await live.alerts());
+  const projects = new Set([projectOf(drain.path), live.project]);
+  const indexes = await Promise.all([...projects].map((project) => live.alerts(project)));
+  const watchers = thresholdsOn(drain, "depth", ...indexes);
   const watcher = watchers.find(({ silence }) => !silence) ?? watchers[0];
   if (!watcher) return undefined;
   const { policy, above, silence } = watcher;
@@ -26,9 +28,8 @@ export async function findDepthAlert({ live, drain }: Queue): Promise<DepthAlert
 
 /** Whether the depth has been over the threshold for the alert's duration, and a minute for Monitoring to judge it. */
 export async function hasShown(connection: Connection, drain: string, alert: DepthAlert): Promise<boolean> {
-  const name = shortName(drain);
   const neededMs = alert.forSeconds * 1000 + MINUTE_MS;
-  const samples = (await readMetric(connection, "depth", name, neededMs + 15 * MINUTE_MS)).get(name) ?? [];
+  const samples = await readMetric(connection, "depth", drain, neededMs + 15 * MINUTE_MS);
   const end = samples.findIndex(({ value }) => value <= alert.above);
   const over = end < 0 ? samples : samples.slice(0, end);
   return over.length > 0 && over[0]!.time.getTime() - over.at(-1)!.time.getTime() >= neededMs;
@@ -39,15 +40,14 @@ export type Absence = "accepted" | "notRunning" | "retrying" | "unknown";
 
 /** Judges from the source's metrics, for a message that was published `ageMs` ago. */
 export async function explainAbsence(connection: Connection, source: string, ageMs: number): Promise<Absence> {
-  const name = shortName(source);
   const sentAt = Date.now() - ageMs;
-  const backlog = (await readBacklogs(connection, name)).get(name);
+  const backlog = await readBacklog(connection, source);
   const ageThen = (backlog?.sampledAt.getTime() ?? 0) - sentAt;
   if (!backlog || ageThen <= 0) return "unknown";
   if (backlog.depth === 0) return "accepted";
   if (backlog.oldestAgeSeconds === undefined) return "unknown";
   // A point can stand for a sample up to a minute before it.
   if (backlog.oldestAgeSeconds * 1000 < ageThen - MINUTE_MS) return "accepted";
-  const deliveries = (await readMetric(connection, "deliveries", name, ageMs + MINUTE_MS)).get(name) ?? [];
+  const deliveries = await readMetric(connection, "deliveries", source, ageMs + MINUTE_MS);
   return deliveries.some(({ time, value }) => value > 0 && time.getTime() > sentAt) ? "retrying" : "notRunning";
 }

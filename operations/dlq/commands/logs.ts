@@ -1,6 +1,6 @@
 import { asError } from "../../../client/errors";
 import { deliveryOf, type Subscription } from "../../../model/topology";
-import { readBacklogs, tolerate, type Connection } from "../../google";
+import { readBacklog, tolerate, type Connection } from "../../google";
 import { errorOf, isDrill } from "../letter";
 import { DEFAULT_LOG_LIMIT, DEFAULT_PEEK_LIMIT } from "../limits";
 import { findPlace, type Place, type QueueOptions } from "../queue";
@@ -206,8 +206,7 @@ async function readDrain({ drain, ...place }: Place, options: ReadOptions, findi
 /** An alert on a source is about its backlog, which can be older than anything on the drain. */
 async function startOf({ live, named, drain }: Place, read: DrainSummary): Promise<Pick<Logs, "since" | "basis">> {
   const oldestOf = async (subscription: Subscription | undefined): Promise<number> => {
-    const name = subscription?.name;
-    const backlog = name && (await readBacklogs(live.connection, name).catch(tolerate(403)))?.get(name);
+    const backlog = subscription && (await readBacklog(live.connection, subscription.path).catch(tolerate(403)));
     if (!backlog || backlog.depth === 0 || backlog.oldestAgeSeconds === undefined) return Infinity;
     return backlog.sampledAt.getTime() - backlog.oldestAgeSeconds * 1000;
   };

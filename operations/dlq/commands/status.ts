@@ -1,6 +1,6 @@
 import { subscriptionPath } from "../../../model/paths";
 import type { Subscription } from "../../../model/topology";
-import { readBacklogs, type Connection } from "../../google";
+import { readBacklog, readBacklogs, type Connection } from "../../google";
 import { LiveProject } from "../../project";
 import { findQueue, isDrain, type QueueOptions } from "../queue";
 
@@ -32,12 +32,12 @@ export async function status(connection: Connection, options: Partial<QueueOptio
   for (const subscription of all) if (await isDrain(live, subscription)) drains.push(subscription);
   const named = name === undefined ? undefined : await findQueue(connection, { ...options, name, live });
   if (named) drains.push(named.drain);
-  const backlogs = await readBacklogs(connection, named?.drain.name);
+  const backlogs = named ? undefined : await readBacklogs(connection);
 
   async function describe(drain: Subscription): Promise<QueueStatus> {
     const id = drain.path.replace(subscriptionPath(connection.project, ""), "");
     const sources = (named?.sources ?? (await live.sourcesOf(drain.topic)) ?? []).map((source) => source.name);
-    const backlog = backlogs.get(id);
+    const backlog = backlogs ? backlogs.get(id) : await readBacklog(connection, drain.path);
     if (!backlog) return { drain: id, sources };
     const { depth, sampledAt } = backlog;
     const staleSeconds = Math.max(0, Math.round((Date.now() - sampledAt.getTime()) / 1000));

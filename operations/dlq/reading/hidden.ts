@@ -58,8 +58,8 @@ export class HiddenMessages {
   /** Work goes ahead without Monitoring too. */
   async recount(): Promise<void> {
     const { drain, live } = this.queue;
-    const samples = await readMetric(live.connection, "depth", drain.name, FRESH_MS).catch(() => undefined);
-    this.sample = samples?.get(drain.name)?.[0] ?? this.sample;
+    const samples = await readMetric(live.connection, "depth", drain.path, FRESH_MS).catch(() => undefined);
+    this.sample = samples?.[0] ?? this.sample;
   }
 
   doubt(all: number): string | undefined {

@@ -128,7 +128,7 @@ async function trial(commandName: string, mode: Mode, fault?: Fault, seed = 1) {
       handled.push({ data: event.data, attributes: event.attributes, orderingKey: event.key });
     },
   });
-  const depthOf = async (name: string) => (await readBacklogs(world.connection, name)).get(name)?.depth;
+  const depthOf = async (name: string) => (await readBacklogs(world.connection)).get(name)?.depth;
   const caughtUp = () => until(async () => (await depthOf("billing")) === 0);
 
   async function whereabouts() {

@@ -5,21 +5,21 @@ import { DRILL_ATTRIBUTE, DRILL_BODY } from "../../../operations/dlq/letter";
 import { replay } from "../../../operations/dlq/commands/replay";
 import { FanoutError } from "../../../operations/dlq/errors";
 import { restore } from "../../../operations/dlq/commands/restore";
-import { BUCKET, counts, events, PROJECT, seeds, World } from "./world";
+import { BUCKET, counts, events, loseAges, PROJECT, seeds, World } from "./world";
 
 describe("drill", () => {
   const world = World.perTest();
   const failing = () => world.reject("billing");
 
   /** Each of the drill's pauses is a minute of model time, in which `consumer` has a turn. */
-  function practise(consumer: () => unknown, options = {}) {
+  function practise(consumer: () => unknown, options = {}, connection = world.connection) {
     let now = 0;
     async function sleep() {
       await consumer();
       world.sandbox.skip(60_000);
       now += 60_000;
     }
-    return drill(...world.on("billing", { clock: { now: () => now, sleep }, ...options }));
+    return drill(connection, world.on("billing", { clock: { now: () => now, sleep }, ...options })[1]);
   }
 
   it("follows one message to the drain and the alert, and removes it with a record", async () => {
@@ -36,8 +36,16 @@ describe("drill", () => {
     assert.deepEqual((await restore(...world.on("billing"))).counts, counts({ skipped: 1 }));
   });
 
+  it("finds the alert and the samples of a drain in another project", async () => {
+    await world.alert();
+    const { passed, monitoring } = await world.fromElsewhere((connection, options) =>
+      practise(failing, options, connection),
+    );
+    assert.deepEqual([passed, monitoring], [true, "shown"]);
+  });
+
   it("does not take a missing age for a message that was accepted", async () => {
-    world.loseAges();
+    loseAges(world.connection);
     const { passed, message } = await practise(() => {});
     assert.deepEqual([passed, message], [false, "unknown"]);
   });

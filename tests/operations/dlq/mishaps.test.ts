@@ -4,6 +4,7 @@ import { quarantine } from "../../../operations/dlq/commands/quarantine";
 import { replay } from "../../../operations/dlq/commands/replay";
 import { restore } from "../../../operations/dlq/commands/restore";
 import { split } from "../../../operations/dlq/commands/split";
+import { status } from "../../../operations/dlq/commands/status";
 import { isDone } from "../../../operations/dlq/outcome";
 import { ofKey, range } from "../../client/rig";
 import { counts, events, PROJECT, reasons, recordOf, seeds, World } from "./world";
@@ -36,6 +37,13 @@ describe("the runbook after a mishap", () => {
     const outcome = await replay(...world.on("billing", { waitMs: 200 }));
     assert.deepEqual([events(await world.take("billing")), outcome.passes, isDone(outcome)], [KEY, 1, true]);
     assert.match(outcome.notes.join(), /seemed hidden/);
+  });
+
+  it("asks the drain's own project for its depth", async () => {
+    await hideSome();
+    const outcome = await world.fromElsewhere(replay);
+    assert.deepEqual([outcome.counts, outcome.reading!.counted, isDone(outcome)], [counts({ skipped: 3 }), 6, false]);
+    assert.equal((await world.fromElsewhere(status)).queues[0]!.depth, 6);
   });
 
   it("sends no key and is not done while Monitoring counts more than it saw", async () => {

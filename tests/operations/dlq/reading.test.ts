@@ -6,7 +6,7 @@ import { Previewer } from "../../../operations/dlq/reading/preview";
 import { status } from "../../../operations/dlq/commands/status";
 import { range } from "../../client/rig";
 import { SEEDED } from "../../support/table";
-import { EPOCH, PROJECT, seeds, World } from "./world";
+import { EPOCH, loseAges, PROJECT, seeds, World } from "./world";
 
 describe("status", () => {
   const world = World.perTest();
@@ -51,7 +51,7 @@ describe("status", () => {
   it("gives no time to expiry where Monitoring has a depth and no age", async () => {
     await world.seed(seeds("e1"));
     world.sandbox.skip(6 * 86_400_000);
-    world.loseAges();
+    loseAges(world.connection);
     const [queue] = (await status(world.connection)).queues;
     assert.deepEqual([queue!.depth, queue!.oldestAgeSeconds, queue!.secondsToExpiry], [1, undefined, undefined]);
   });

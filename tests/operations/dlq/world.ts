@@ -39,6 +39,12 @@ export const recordOf = (id: string | undefined) => `dlq-quarantine/dead-sub/${i
 export const because = (reason: string) => ({ [DEAD_LETTER.reason]: reason });
 export const counts = (given: object) => ({ replayed: 0, quarantined: 0, skipped: 0, failed: 0, left: 0, ...given });
 
+/** Monitoring has a gap in the oldest message's age alone. */
+export function loseAges(connection: Connection) {
+  const list = connection.list.bind(connection);
+  connection.list = async (call, field) => (/oldest/.test(JSON.stringify(call)) ? [] : list(call, field));
+}
+
 /** The topic `orders`, with `billing` and `shipping`, which share the queue `dead` and its drain, `dead-sub`. */
 export class World {
   connection!: Connection;
@@ -90,10 +96,10 @@ export class World {
     this.sandbox.skip(0);
   }
 
-  /** Monitoring has a gap in the oldest message's age alone. */
-  loseAges() {
-    const list = this.connection.list.bind(this.connection);
-    this.connection.list = async (call, field) => (/oldest/.test(JSON.stringify(call)) ? [] : list(call, field));
+  /** Calls `work` with the arguments of an operation on `billing`, for someone whose own project is another. */
+  async fromElsewhere<T>(work: (connection: Connection, options: any) => Promise<T>) {
+    const connection = new Connection({ project: "demo-elsewhere", emulatorHost: this.sandbox.host });
+    return work(connection, this.on(subscriptionPath(PROJECT, "billing"))[1]).finally(() => connection.close());
   }
 
   async subscribe(name: string, settings: object = {}) {
