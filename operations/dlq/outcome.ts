@@ -23,6 +23,12 @@ export interface Problem {
   readonly ids: string[];
 }
 
+/** Letters whose causes have been counted, so that their content is no longer needed. */
+export interface Tally {
+  readonly letters: readonly Pick<Letter, "id">[];
+  readonly groups: ReadonlyMap<string, Group>;
+}
+
 interface Ending {
   readonly drain: string;
   readonly dryRun: boolean;
@@ -80,9 +86,10 @@ export class Ledger {
     return Object.values(this.counts).reduce((sum, count) => sum + count);
   }
 
-  done(letters: readonly Letter[], result: "replayed" | "quarantined"): void {
-    this.counts[result] += letters.length;
-    for (const letter of letters) this.groups.add(letter);
+  done(settled: readonly Letter[] | Tally, result: "replayed" | "quarantined"): void {
+    this.counts[result] += lettersIn(settled).length;
+    if ("groups" in settled) this.groups.merge(settled.groups);
+    else for (const letter of settled) this.groups.add(letter);
   }
 
   undone(letters: readonly Pick<Letter, "id">[], result: Problem["result"], why: string): void {
@@ -111,6 +118,8 @@ export class Ledger {
     };
   }
 }
+
+export const lettersIn = (all: readonly Letter[] | Tally): Tally["letters"] => ("groups" in all ? all.letters : all);
 
 export const STOPPED = "the command stopped before its turn";
 

@@ -6,9 +6,9 @@ import { Notes } from "./notes";
 import { Lineup } from "./ordering/lineup";
 import type { Pass } from "./ordering/pass";
 import { PrivateFile } from "./ordering/private-file";
-import { Ledger, type Outcome, type Problem } from "./outcome";
+import { Ledger, lettersIn, type Outcome, type Problem, type Tally } from "./outcome";
 import type { Queue, QueueOptions } from "./queue";
-import { DrainReader } from "./reading/drain";
+import { DrainReader, type DrainOptions } from "./reading/drain";
 import type { Reading } from "./reading/hidden";
 import { Previewer, type PreviewOptions } from "./reading/preview";
 import { namesOf, selector, type Selection } from "./reading/selection";
@@ -43,7 +43,7 @@ export interface Step extends Pick<Proposal, "targets" | "parts"> {
 }
 
 /** What sets one command apart. */
-export interface Job {
+export interface Job extends Pick<DrainOptions, "whileQuiet"> {
   readonly command: string;
   /** Only a command that sends events has one, and only then can a message overtake another. */
   readonly router?: Router;
@@ -62,11 +62,11 @@ export class Run {
   readonly ledger: Ledger;
   readonly notes: Notes;
   readonly previewer: Previewer;
+  readonly file = new PrivateFile();
   readonly lineup: Lineup;
   /** Aborts when the run is to stop. What has been sent is still finished. */
   readonly signal: AbortSignal;
   private readonly controller = new AbortController();
-  private readonly file = new PrivateFile();
   private readonly isSelected: (letter: Letter) => boolean;
   /** Whether it was told exactly which messages. Beside a cause, a list of IDs only narrows it. */
   private readonly isById: boolean;
@@ -113,15 +113,16 @@ export class Run {
 
   /** Takes messages off the drain. Call it only once they are safe elsewhere. `first` must succeed before that. */
   async settle(
-    letters: readonly Letter[],
+    settled: readonly Letter[] | Tally,
     result: "replayed" | "quarantined",
     first?: () => Promise<unknown>,
   ): Promise<void> {
     const { ledger, options } = this;
+    const letters = lettersIn(settled);
     try {
       await first?.();
       if (!options.dryRun && letters.length > 0) await this.source!.finish(letters);
-      ledger.done(letters, result);
+      ledger.done(settled, result);
     } catch (error) {
       const { message } = asError(error);
       ledger.undone(letters, "failed", `${result}, but not marked as done, so a second run repeats it: ${message}`);
@@ -160,7 +161,7 @@ export class Run {
     });
   }
 
-  private async open({ router, source, admits }: Job, lease: DrainLease): Promise<DeadLetterSource> {
+  private async open({ router, source, admits, whileQuiet }: Job, lease: DrainLease): Promise<DeadLetterSource> {
     const { options, notes, signal } = this;
     let dependsOnOthers = false;
     const visit: Visit = async (letter, isLate) => {
@@ -175,7 +176,7 @@ export class Run {
     };
     const hasEnough = (): boolean => this.isById && this.missingIds.size === 0 && !dependsOnOthers;
     const onFailure = ({ message }: Error): void => this.stop(message);
-    const own = { signal, lease, notes, visit, hasEnough, onFailure };
+    const own = { signal, lease, notes, visit, hasEnough, whileQuiet, onFailure };
     return source?.(visit, lease) ?? DrainReader.open(this.queue, { ...options, ...own });
   }
 

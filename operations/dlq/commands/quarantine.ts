@@ -6,8 +6,9 @@ import { STOPPED, type Outcome } from "../outcome";
 import type { Pass } from "../ordering/pass";
 import { findQueue } from "../queue";
 import { Run, type Job, type RunOptions, type Step } from "../run";
+import { Audience } from "../sending/audience";
 import { outgoing, Router, type Addressed, type Route } from "../sending/routes";
-import { Audience, type SendOptions } from "../sending/sender";
+import type { SendOptions } from "../sending/sender";
 import { Archive } from "../storage/archive";
 import { record } from "../storage/record";
 

@@ -41,12 +41,20 @@ export async function replay(connection: Connection, options: ReplayOptions): Pr
     run.stop("A replay was dead-lettered again, so the consumer still fails. Fix it, then replay the rest.");
     return false;
   };
-  const outcome = await run.work({ command: "replay", router, admits, prepare: (pass) => sender.prepare(pass) });
+  // A transform runs only after the person has agreed, and a limit changes most batches.
+  const packsAhead = !repairer && !options.dryRun && options.select?.limit === undefined;
+  const outcome = await run.work({
+    command: "replay",
+    router,
+    admits,
+    whileQuiet: packsAhead ? (hasTime) => sender.packAhead(hasTime) : undefined,
+    prepare: (pass) => sender.prepare(pass),
+  });
   return { ...outcome, ...sender.findings, bounced, repaired: repairer?.repairs };
 }
 
 /** Looks out for records of messages that a broken command left on the drain. A bucket that fails stops no replay. */
-function leftovers({ queue, options, notes }: Run): Pick<SenderOptions, "bars" | "isOut" | "onSent"> {
+function leftovers({ queue, options, notes }: Run): Pick<SenderOptions, "concerns" | "bars" | "isOut" | "onSent"> {
   if (!options.bucket && !queue.drain.labels[BUCKET_LABEL]) return {};
   const archive = new Archive(queue, options);
   const noted =
@@ -63,6 +71,10 @@ function leftovers({ queue, options, notes }: Run): Pick<SenderOptions, "bars" |
     if (await archive.inTurn(() => archive.holds(letter, undefined))) await archive.markRestored([letter]);
   };
   return {
+    async concerns(ids) {
+      const recorded = await recordedIds();
+      return Boolean(recorded?.size && ids.some((id) => recorded.find(id) >= 0));
+    },
     async bars({ id }) {
       const recorded = await recordedIds();
       const isSplit = recorded?.size && recorded.find(id) >= 0 && (await archive.read(id).catch(unchecked))?.split;

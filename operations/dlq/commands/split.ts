@@ -7,9 +7,10 @@ import { batches, type Pass } from "../ordering/pass";
 import type { Outcome } from "../outcome";
 import { findQueue } from "../queue";
 import { Run, type RunOptions, type Step } from "../run";
+import { Audience } from "../sending/audience";
 import { Pacer } from "../sending/pacer";
 import { outgoing, Router } from "../sending/routes";
-import { Audience, type SendOptions } from "../sending/sender";
+import type { SendOptions } from "../sending/sender";
 import { cutArray } from "../sending/split-body";
 import { Archive } from "../storage/archive";
 

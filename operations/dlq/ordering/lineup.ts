@@ -74,6 +74,15 @@ export class Lineup {
     return pass;
   }
 
+  /** What the next pass would be if nothing were held back. It changes nothing, and is empty if it would sort on disk. */
+  likelyPass(): Pass {
+    const pass = new Pass(this.file, this.memoryBytes);
+    if (this.stubs.length * STUB_BYTES > this.memoryBytes) return pass;
+    const selected = [...this.stubs.range()].filter(({ place }) => place);
+    for (const stub of selected.sort((a, b) => byText(a.lane, b.lane) || byTime(a, b))) pass.add(stub);
+    return pass;
+  }
+
   private noteTie(first: Stub, second: Stub): void {
     const key = first.lane.slice(first.lane.indexOf("\n") + 1);
     if (++this.ties.count <= MAX_EXAMPLES) this.ties.examples.push({ key, ids: [first.id, second.id] });

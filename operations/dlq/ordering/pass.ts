@@ -15,6 +15,14 @@ export interface Stub extends Position {
   readonly place?: Place;
 }
 
+/** Letters that are worked on together. They are read from disk only when they are asked for. */
+export interface Batch {
+  /** That of the first. */
+  readonly lane: string;
+  readonly ids: readonly string[];
+  readonly letters: () => Letter[];
+}
+
 /** Neighbours in one key whose order could not be told, and the first few of them. */
 export interface Ties {
   count: number;
@@ -120,30 +128,40 @@ export class Pass {
   }
 
   /** Batches of one lane each, of at most `most` letters. A key's next batch waits for the one before it. */
-  inOrder(most: number, work: (letters: Letter[], lane: string) => Promise<void>): Promise<void> {
+  inOrder(most: number, work: (batch: Batch) => Promise<void>): Promise<void> {
     return this.inBatches(this.stretches(), most, work);
+  }
+
+  /** The same batches as `inOrder` gives, one at a time. */
+  *batches(most: number): Generator<Batch> {
+    for (const stretch of this.stretches())
+      for (const stubs of batches(stretch, most, bytesOf)) yield this.batchOf(stubs);
   }
 
   /** Batches in any order, for work that sends nothing. */
   inAnyOrder(most: number, work: (letters: Letter[]) => Promise<void>): Promise<void> {
-    return this.inBatches(batches(this.stubs.range(), most, bytesOf), most, work);
+    return this.inBatches(batches(this.stubs.range(), most, bytesOf), most, ({ letters }) => work(letters()));
   }
 
   private inBatches(
     stretches: Iterable<Iterable<Stub>>,
     most: number,
-    work: (letters: Letter[], lane: string) => Promise<void>,
+    work: (batch: Batch) => Promise<void>,
   ): Promise<void> {
     const memory = new Memory(this.memoryBytes);
     return inParallel(stretches, BATCHES_AT_ONCE, async (stretch) => {
       for (const batch of batches(stretch, most, bytesOf)) {
         const bytes = batch.reduce((sum, stub) => sum + bytesOf(stub) + LETTER_BYTES, 0);
-        const letters = (): Letter[] => batch.map((stub) => load(this.file, stub));
-        await memory.hold(bytes, () => work(letters(), batch[0]!.lane));
+        await memory.hold(bytes, () => work(this.batchOf(batch)));
         // A dry run waits for nothing else.
         await setImmediate();
       }
     });
+  }
+
+  private batchOf(stubs: readonly Stub[]): Batch {
+    const letters = (): Letter[] => stubs.map((stub) => load(this.file, stub));
+    return { lane: stubs[0]!.lane, ids: stubs.map(({ id }) => id), letters };
   }
 
   private *stretches(): Generator<Iterable<Stub>> {

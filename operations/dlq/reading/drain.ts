@@ -20,6 +20,8 @@ export interface DrainOptions extends ReadOptions {
   readonly visit: Visit;
   /** Whether the command can do without whatever is hidden. */
   readonly hasEnough?: () => boolean;
+  /** Work for the second half of the first quiet period. It is to end as soon as `hasTime` says no. */
+  readonly whileQuiet?: (hasTime: () => boolean) => Promise<void>;
   /** Pulls go on while the command acts, and can fail then too. */
   readonly onFailure?: (error: Error) => void;
 }
@@ -52,6 +54,7 @@ export class DrainReader implements DeadLetterSource {
   private quietAt = 0;
   private lastLateAt = 0;
   private hasRead = false;
+  private hasIdled = false;
   private doubt?: string;
   private failure?: Error;
 
@@ -109,7 +112,7 @@ export class DrainReader implements DeadLetterSource {
     this.hasRead = this.isOpen;
   }
 
-  async finish(letters: readonly Letter[]): Promise<void> {
+  async finish(letters: readonly Pick<Letter, "id">[]): Promise<void> {
     await this.held.ack(letters);
     this.options.lease.countRemoved(letters.length);
     // If an ack was lost, its message comes again. On an ordered drain, an ack lets the key's next ones out.
@@ -146,6 +149,11 @@ export class DrainReader implements DeadLetterSource {
     let confirmedAt: number | undefined;
     while (this.isOpen) {
       const quietInMs = this.quietAt - performance.now();
+      if (!this.hasIdled && quietInMs < this.waitMs / 2 && this.busy.size === 0) {
+        this.hasIdled = true;
+        await this.options.whileQuiet?.(() => this.isOpen && performance.now() < this.quietAt);
+        continue;
+      }
       if (quietInMs <= 0 && this.busy.size === 0) {
         if (this.waitMs === 0 || confirmedAt === this.quietAt) break;
         // One more answer shows that the silence is not the network's.

@@ -42,10 +42,7 @@ export class Groups {
 
   add(letter: Letter): Group {
     const cause = causeOf(letter);
-    const own = `${letter.source} ${cause.name}`;
-    const key = this.groups.size < this.most || this.groups.has(own) ? own : "";
-    if (!this.groups.has(key)) this.groups.set(key, { ...this.describe(letter, cause), ...(!key && OTHER) });
-    const group = this.groups.get(key)!;
+    const group = this.groupOf(`${letter.source} ${cause.name}`, () => this.describe(letter, cause));
     group.count++;
     if (blocksKey(letter)) group.blocking++;
     if (letter.originalTime < group.first.getTime()) group.first = new Date(letter.originalTime);
@@ -53,9 +50,30 @@ export class Groups {
     return group;
   }
 
+  /** Adds what another has counted. */
+  merge(counted: ReadonlyMap<string, Group>): void {
+    for (const [key, other] of counted) {
+      const group = this.groupOf(key, () => ({ ...other, count: 0, blocking: 0 }));
+      group.count += other.count;
+      group.blocking += other.blocking;
+      if (other.first < group.first) group.first = other.first;
+      if (other.last > group.last) group.last = other.last;
+    }
+  }
+
+  get counted(): ReadonlyMap<string, Group> {
+    return this.groups;
+  }
+
   /** The largest first. */
   sorted(): Group[] {
     return [...this.groups.values()].sort((a, b) => b.count - a.count || +a.first - +b.first);
+  }
+
+  private groupOf(own: string, create: () => Group): Group {
+    const key = this.groups.size < this.most || this.groups.has(own) ? own : "";
+    if (!this.groups.has(key)) this.groups.set(key, { ...create(), ...(!key && OTHER) });
+    return this.groups.get(key)!;
   }
 
   private describe(letter: Letter, { name, kind, pattern }: Cause): Group {

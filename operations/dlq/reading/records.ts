@@ -61,7 +61,7 @@ export class RecordReader implements DeadLetterSource {
     });
   }
 
-  finish(letters: readonly Letter[]): Promise<void> {
+  finish(letters: readonly Pick<Letter, "id">[]): Promise<void> {
     return this.archive.markRestored(letters);
   }
 

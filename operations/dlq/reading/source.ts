@@ -28,6 +28,6 @@ export interface DeadLetterSource {
   /** Resolves when all that there is has been visited. More may come afterwards, so it can be called again. */
   read(): Promise<void>;
   /** Marks messages as dealt with. Call it only once they are safe elsewhere. */
-  finish(letters: readonly Letter[]): Promise<void>;
+  finish(letters: readonly Pick<Letter, "id">[]): Promise<void>;
   close?(): Promise<void>;
 }

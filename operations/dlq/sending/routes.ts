@@ -1,5 +1,5 @@
 // Where a message must be published, and with which attributes, to reach one subscription and none of its siblings.
-import type { PubSub } from "@google-cloud/pubsub";
+import { protos, type PubSub } from "@google-cloud/pubsub";
 import {
   brokenLimit,
   EVENT_ID,
@@ -102,9 +102,14 @@ export class Route {
     return new Route(subscription, steering, siblings, isIsolated, await live.endpointFor(topic, "publish"), warning);
   }
 
-  /** One request, with one ordering key. */
-  async publish(messages: OutgoingMessage[]): Promise<void> {
-    await publishBatch(this.endpoint, this.subscription.topic, messages);
+  /** One request, with one ordering key. It gives the new messages' IDs. */
+  publish(request: OutgoingMessage[] | Uint8Array): Promise<string[]> {
+    return publishBatch(this.endpoint, this.subscription.topic, request);
+  }
+
+  /** Does most of the work of `publish` ahead of it. */
+  encode(messages: OutgoingMessage[]): Uint8Array {
+    return protos.google.pubsub.v1.PublishRequest.encode({ topic: this.subscription.topic, messages }).finish();
   }
 
   /** Like {@link address}, for what takes a dead letter's place. It keeps its identity and its trace, as far as they fit. */
@@ -156,13 +161,13 @@ export class Router {
   }
 
   /** The subscription that a dead letter goes to. Its order is kept among all that go there. A string says why there is none. */
-  destinationOf({ source }: Letter): Promise<Subscription | string> {
+  destinationOf({ source }: Pick<Letter, "source">): Promise<Subscription | string> {
     if (!this.destinations.has(source)) this.destinations.set(source, this.choose(source));
     return this.destinations.get(source)!;
   }
 
   /** A string says why there is none. */
-  async routeOf(letter: Letter): Promise<Route | string> {
+  async routeOf(letter: Pick<Letter, "source">): Promise<Route | string> {
     const target = await this.destinationOf(letter);
     if (typeof target === "string") return target;
     if (!this.routes.has(target.path)) this.routes.set(target.path, Route.to(target, this.queue.live));

@@ -129,7 +129,7 @@ export class Archive {
   }
 
   /** Notes that records have been replayed, as they are or repaired, so that the next `restore` passes them by. */
-  async markRestored(letters: readonly Letter[]): Promise<void> {
+  async markRestored(letters: readonly Pick<Letter, "id">[]): Promise<void> {
     const mark = { format: "reliable-pubsub/restored", version: 1, ...this.signature(), drain: this.drain.path };
     const write = (id: string): Promise<boolean> => this.bucket.create(this.objectOf("restored", id), { ...mark, id });
     await allEnded(letters.map(({ id }) => this.inTurn(write, id)));

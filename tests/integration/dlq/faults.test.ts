@@ -19,7 +19,7 @@ import type { Call, Failure } from "../../../sandbox";
 import { boundOf } from "../../../sandbox/harsh";
 import { ofKey, until } from "../../client/rig";
 import { tempFolder } from "../../support/project";
-import { MAIN, PROJECT, World } from "../../operations/dlq/world";
+import { MAIN, PROJECT, withTimeToPack, World } from "../../operations/dlq/world";
 
 const attributes = { cities: "東京,Київ" };
 const LETTERS = [
@@ -66,7 +66,8 @@ const moveAll = (world: World, _ = "", waitMs = 0) => quarantine(...world.on("bi
 const COMMANDS: Record<string, Command> = {
   replay: {
     line: `--all --rate ${rate} --wait 0`,
-    run: (world, _, waitMs) => replay(...world.on("billing", { rate, waitMs })),
+    // Only the harsh trials have a quiet period, so only theirs send packed requests.
+    run: (world, _, waitMs) => withTimeToPack(() => replay(...world.on("billing", { rate, waitMs }))),
     end: { handled: LETTERS },
   },
   "replay --transform": {
