@@ -30,11 +30,11 @@ export class DiskList<T> {
       yield* this.block(index).slice(Math.max(start - index * BLOCK, 0), end - index * BLOCK);
   }
 
-  /** A merge sort, of runs that each fit in memory. */
+  /** In memory if it fits, and otherwise a merge sort on disk. */
   async sorted(compare: (a: T, b: T) => number): Promise<Iterable<T>> {
-    // Merging holds a block of each run, so shorter runs would save nothing.
-    const runLength = Math.ceil(Math.max(this.most, Math.sqrt(this.length * BLOCK)));
-    if (this.length <= runLength) return [...this.range()].sort(compare);
+    if (this.length <= this.most) return [...this.range()].sort(compare);
+    // The heap grows to several times a run, so runs are short. Merging holds a block of each, so no shorter.
+    const runLength = Math.ceil(Math.sqrt(this.length * BLOCK));
     const heads = new Heap<{ item: T; rest: Iterator<T> }>((a, b) => compare(a.item, b.item));
     for (let start = 0; start < this.length; start += runLength) {
       const run = new DiskList<T>(this.file);
