@@ -19,7 +19,7 @@ const TABLE = {
     shipping: { topic: "orders" },
   },
 };
-const VIEWER_ROLES = [...shipped("docs/dlq.md").matchAll(/^\| `(roles\/\S+)` +\| the project /gm)].map(
+const VIEWER_ROLES = [...shipped("docs/dlq.md").matchAll(/^\| `(roles\/\S+)` +\| the (?:drain's )?project /gm)].map(
   ([, role]) => role!,
 );
 
