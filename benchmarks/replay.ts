@@ -11,7 +11,7 @@ import { inParallel } from "../operations/dlq/parallel";
 import { Connection } from "../operations/google";
 import { startSandbox, type Sandbox } from "../sandbox";
 import { startPubSubEmulator } from "../scripts/programs";
-import { BUCKET_LABEL } from "../table/resources/pubsub";
+import { BUCKET_LABEL } from "../table/expand/pubsub";
 import { PROJECT, type Measurement, type Side } from "./replay-sides";
 import { median, Results } from "./results";
 

@@ -1,8 +1,8 @@
 import { Option, type Command } from "commander";
-import { commandLine, OUR_COMMAND } from "../model/shell-quote";
+import { commandLine, OUR_COMMAND } from "../text/shell-quote";
 import type { Connection } from "../operations/google";
 import type { LiveProject } from "../operations/project";
-import { UsageError } from "../table/usage-error";
+import { UsageError } from "../text/usage-error";
 import { projectFault } from "../table/values/names";
 import { note } from "./output";
 import { progressBar } from "./progress";
@@ -68,7 +68,7 @@ function projectOf({ project, stack }: LiveOptions): string {
 }
 
 function projectOfStack(name: string): string {
-  const { openStack } = require("../program/stacks") as typeof import("../program/stacks");
+  const { openStack } = require("../review/program/stacks") as typeof import("../review/program/stacks");
   const id = openStack(name).stack.config["gcp:project"];
   if (typeof id === "string" || typeof id === "number") return String(id);
   throw new UsageError(`the stack ${name} does not set gcp:project; use --project ID`);

@@ -1,7 +1,7 @@
 // Parsers for what people type after a flag.
 import { readFileSync, statSync } from "node:fs";
 import { InvalidArgumentError } from "commander";
-import { DAY } from "../model/duration";
+import { DAY } from "../text/duration";
 import { CAUSE_PREFIXES, MAX_IDS_BYTES } from "../operations/dlq/limits";
 import { decode } from "../table/files/folder";
 import { Refusal, refuse } from "../table/problems";

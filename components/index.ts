@@ -1,4 +1,4 @@
-export type { ClientSettings } from "../table/resources/client-settings";
+export type { ClientSettings } from "../table/expand/client-settings";
 export type * from "./args";
 export { DeadLetterQueue } from "./dead-letter-queue";
 export { Messaging, type MessagingOutputs } from "./messaging";

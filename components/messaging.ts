@@ -1,7 +1,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import { shortName, topicPath } from "../model/paths";
 import type { Plan } from "../table/plan";
-import type { ClientSettings } from "../table/resources/client-settings";
+import type { ClientSettings } from "../table/expand/client-settings";
 import type { MessagingArgs } from "./args/components";
 import { DeadLetterQueue } from "./dead-letter-queue";
 import { OrderedTopic } from "./ordered-topic";

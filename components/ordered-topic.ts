@@ -1,8 +1,8 @@
 import type * as pubsub from "@pulumi/gcp/pubsub";
 import * as pulumi from "@pulumi/pulumi";
 import type { TopicPlan } from "../table/plan";
-import { ROLES } from "../table/resources/project";
-import { topicFields } from "../table/resources/pubsub";
+import { ROLES } from "../table/expand/project";
+import { topicFields } from "../table/expand/pubsub";
 import type { OrderedTopicArgs } from "./args/components";
 import { planTopic, type Shared } from "./planning";
 import { Grants, type Granted, type Grantees } from "./resources/grants";

@@ -1,8 +1,8 @@
 import type * as pubsub from "@pulumi/gcp/pubsub";
 import * as pulumi from "@pulumi/pulumi";
 import type { Source, SubscriptionPlan } from "../table/plan";
-import { clientSettings, type ClientSettings } from "../table/resources/client-settings";
-import { ROLES } from "../table/resources/project";
+import { clientSettings, type ClientSettings } from "../table/expand/client-settings";
+import { ROLES } from "../table/expand/project";
 import type { ReliableSubscriptionArgs } from "./args/components";
 import { DeadLetterQueue } from "./dead-letter-queue";
 import { OrderedTopic } from "./ordered-topic";

@@ -1,6 +1,6 @@
 // Each of Google's settings: its field, its default, whether a change replaces the resource, and what a change risks.
 // The components, the readers, `diff`, `audit` and `import` all work from these tables.
-import { DAY } from "./duration";
+import { DAY } from "../text/duration";
 import {
   AVRO_OR_TEXT,
   COUNT,

@@ -6,8 +6,8 @@ import { splitFilter } from "../model/replay-filter";
 import { byPath, byQueue, deliveryOf, type Subscription, type Topology } from "../model/topology";
 import { isUnknown } from "../model/unknown";
 import type { Plan } from "../table/plan";
-import { topologyOf } from "../table/resources";
-import { ROLES } from "../table/resources/project";
+import { topologyOf } from "../table/expand";
+import { ROLES } from "../table/expand/project";
 import type { Deployment } from "./deploy";
 
 /** An alert that a scene expects to open. */

@@ -1,7 +1,7 @@
 import type { v1 } from "@google-cloud/pubsub";
 import pLimit from "p-limit";
 import { rpcClient } from "../client/transport/connection";
-import { MINUTE } from "../model/duration";
+import { MINUTE } from "../text/duration";
 import { groupBy } from "../model/group-by";
 import { projectOf } from "../model/paths";
 import { byPath, deliveryOf, type Subscription } from "../model/topology";

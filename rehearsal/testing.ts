@@ -1,9 +1,9 @@
 // `reliable-pubsub/testing`: a sandbox with your stack in it, for your own tests.
 import { projectOf, topicPath } from "../model/paths";
 import { byPath } from "../model/topology";
-import { readStack, requireWhole } from "../program";
-import { openStack } from "../program/stacks";
-import { clientSettings, type ClientSettings } from "../table/resources/client-settings";
+import { readStack, requireWhole } from "../review/program";
+import { openStack } from "../review/program/stacks";
+import { clientSettings, type ClientSettings } from "../table/expand/client-settings";
 import { startSandbox, type Sandbox, type SandboxOptions } from "../sandbox";
 import { deploy } from "./deploy";
 

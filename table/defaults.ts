@@ -1,4 +1,4 @@
-import { DAY, HOUR, MINUTE } from "../model/duration";
+import { DAY, HOUR, MINUTE } from "../text/duration";
 
 /** Every built-in default, with durations in seconds. The schema, the rules and the reference page read them here. */
 export const DEFAULTS = {

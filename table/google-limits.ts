@@ -1,5 +1,5 @@
 // What Google would refuse of topics and subscriptions that did not come from a table, by the table's own limits.
-import { DAY, MINUTE } from "../model/duration";
+import { DAY, MINUTE } from "../text/duration";
 import { fault, type Finding } from "../model/rules/finding";
 import { checkDefinition } from "../model/schemas";
 import type { Declaration, Subscription, Topic, Topology } from "../model/topology";

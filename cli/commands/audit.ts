@@ -29,7 +29,7 @@ export function define(command: Command): void {
 }
 
 function resolveStack(name: string): Resolution {
-  const { openStack } = require("../../program/stacks") as typeof import("../../program/stacks");
+  const { openStack } = require("../../review/program/stacks") as typeof import("../../review/program/stacks");
   const { deployable } = require("../../table/resolve/table") as typeof import("../../table/resolve/table");
   const resolution = openStack(name).stack.resolve();
   return { ...resolution, plan: deployable(resolution) };

@@ -1,9 +1,9 @@
 import { Option, type Command } from "commander";
-import { UsageError } from "../../table/usage-error";
+import { UsageError } from "../../text/usage-error";
 import { allowOption } from "../reports/findings";
-import type { PlanOptions } from "../review/check-plan";
-import type { StackOptions } from "../review/check-stacks";
-import { planOption } from "../review/plan-file";
+import type { PlanOptions } from "../../review/check-plan";
+import type { StackOptions } from "../../review/check-stacks";
+import { planOption } from "../../review/plan-file";
 
 export function define(command: Command): void {
   command
@@ -23,11 +23,11 @@ export function define(command: Command): void {
         );
       // Each is loaded only when it is needed, so that `check` starts quickly.
       const ok = options.plan
-        ? await (require("../review/check-plan") as typeof import("../review/check-plan")).checkPlan(
+        ? await (require("../../review/check-plan") as typeof import("../../review/check-plan")).checkPlan(
             options.plan,
             options,
           )
-        : await (require("../review/check-stacks") as typeof import("../review/check-stacks")).checkStacks(
+        : await (require("../../review/check-stacks") as typeof import("../../review/check-stacks")).checkStacks(
             file,
             options,
           );

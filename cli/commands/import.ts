@@ -4,7 +4,7 @@ import { LIMITS } from "../../table/defaults";
 import { printable, Refusal, TableError } from "../../table/problems";
 import { addLiveOptions, withLiveProject, type LiveOptions } from "../live-project";
 import { count, note, paint, print, printJson } from "../output";
-import { UsageError } from "../../table/usage-error";
+import { UsageError } from "../../text/usage-error";
 
 interface Options extends LiveOptions {
   readonly topic?: string[];

@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { Command } from "commander";
-import { openProject } from "../../program/stacks";
+import { openProject } from "../../review/program/stacks";
 import { PROJECT_FILES } from "../../table/files/folder";
-import { UsageError } from "../../table/usage-error";
+import { UsageError } from "../../text/usage-error";
 import { print } from "../output";
 
 const PACKAGE = "reliable-pubsub";

@@ -2,8 +2,8 @@ import type { Command } from "commander";
 import { groupBy } from "../../model/group-by";
 import { shortName } from "../../model/paths";
 import { readDeclared } from "../../model/read/declared";
-import { readStack, requireWhole } from "../../program";
-import { openStack, STACK_FLAG } from "../../program/stacks";
+import { readStack, requireWhole } from "../../review/program";
+import { openStack, STACK_FLAG } from "../../review/program/stacks";
 import { rehearse, type Rehearsal, type Rehearsed } from "../../rehearsal";
 import { CHECKS, type Cell, type Check } from "../../rehearsal/stage";
 import { printable } from "../../table/problems";
@@ -11,8 +11,8 @@ import { countResources, describeResources } from "../inventory";
 import { count, paint, print, printJson, printTable } from "../output";
 import { progressBar, whileWorking } from "../progress";
 import { describeUnknowns } from "../reports/check";
-import { refusalsOf } from "../review/check-plan";
-import { planOption, readWholePlan } from "../review/plan-file";
+import { refusalsOf } from "../../review/check-plan";
+import { planOption, readWholePlan } from "../../review/plan-file";
 
 const HEADS: Record<Check, string> = {
   order: "Events",

@@ -1,10 +1,10 @@
 import { Option, type Command } from "commander";
 import { shortName } from "../../model/paths";
-import { commandLine } from "../../model/shell-quote";
+import { commandLine } from "../../text/shell-quote";
 import { planRewind, planUndo, rewind, seek, type Rewind } from "../../operations/moves/rewind";
 import { LiveProject } from "../../operations/project";
 import { printable } from "../../table/problems";
-import { UsageError } from "../../table/usage-error";
+import { UsageError } from "../../text/usage-error";
 import { askYesOrNo, requireAnswerable } from "../ask";
 import { addLiveOptions, ourCommand, withLiveProject, type LiveOptions } from "../live-project";
 import { count, note, print, printJson } from "../output";

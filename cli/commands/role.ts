@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import { stringify } from "yaml";
-import { readStack, requireWhole } from "../../program";
-import { openStack, STACK_FLAG } from "../../program/stacks";
+import { readStack, requireWhole } from "../../review/program";
+import { openStack, STACK_FLAG } from "../../review/program/stacks";
 import { printable } from "../../table/problems";
-import { permissionsFor } from "../../table/resources/permissions";
-import { isOurAddress } from "../../table/resources/rows";
+import { permissionsFor } from "../../table/expand/permissions";
+import { isOurAddress } from "../../table/expand/rows";
 import { count, note, print } from "../output";
 import { whileWorking } from "../progress";
 

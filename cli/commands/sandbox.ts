@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { InvalidArgumentError, type Command } from "commander";
-import { openStack, STACK_FLAG } from "../../program/stacks";
+import { openStack, STACK_FLAG } from "../../review/program/stacks";
 import { deployStack } from "../../rehearsal/deploy";
 import { HARSH_BEHAVIOURS, startSandbox, type Harsh, type HarshBehaviour } from "../../sandbox";
-import { UsageError } from "../../table/usage-error";
+import { UsageError } from "../../text/usage-error";
 import { memberIn, parseMember } from "../../table/values/member";
 import { describeResources } from "../inventory";
 import { note, print } from "../output";

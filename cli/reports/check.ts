@@ -1,4 +1,4 @@
-import { formatDuration } from "../../model/duration";
+import { formatDuration } from "../../text/duration";
 import { groupBy } from "../../model/group-by";
 import { shortName, topicPath } from "../../model/paths";
 import type { UnknownValue } from "../../model/read/unknowns";
@@ -7,9 +7,9 @@ import { DELIVERY_KEYS, rewindWindow, timeToDeadLetter } from "../../model/topol
 import { toMermaid } from "../../table/mermaid";
 import type { Plan, SubscriptionPlan } from "../../table/plan";
 import { errorsAmong, formatProblem, printable, type Problem } from "../../table/problems";
-import { operatorsOf } from "../../table/resources/operators";
+import { operatorsOf } from "../../table/expand/operators";
 import { COLOURS, count, note, paint, print, printProblems, printTable } from "../output";
-import { annotate } from "../review/annotations";
+import { annotate } from "../../review/annotations";
 
 export interface Checked {
   readonly name: string;

@@ -2,11 +2,11 @@ import type { Change } from "../../model/compare";
 import type { Revocation } from "../../model/compare/grants";
 import type { Kind } from "../../model/compare/items";
 import type { Move } from "../../model/compare/moves";
-import { formatDuration } from "../../model/duration";
+import { formatDuration } from "../../text/duration";
 import { shortName } from "../../model/paths";
-import type { Tool } from "../../model/plans/engine-plan";
+import type { Tool } from "../../model/read/engine-plan";
 import type { Value } from "../../model/risks";
-import { code, escapeMarkdown } from "../../table/markdown";
+import { code, escapeMarkdown } from "../../text/markdown";
 import { printable } from "../../table/problems";
 import { migrate, safeWay } from "./safe-way";
 

@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option } from "commander";
 import { SEVERITIES, type Finding } from "../../model/rules/finding";
 import { printable } from "../../table/problems";
-import { nearest } from "../../table/suggest";
+import { nearest } from "../../text/suggest";
 import { COLOURS, count, paint, print } from "../output";
 
 interface Judged {

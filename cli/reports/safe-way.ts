@@ -2,7 +2,7 @@
 import type { Kind } from "../../model/compare/items";
 import type { Move } from "../../model/compare/moves";
 import { shortName } from "../../model/paths";
-import { code } from "../../table/markdown";
+import { code } from "../../text/markdown";
 import type { Located } from "./diff";
 
 /** Where `protect` is not simply the row's own. */

@@ -1,8 +1,8 @@
 import * as monitoring from "@pulumi/gcp/monitoring";
 import * as pulumi from "@pulumi/pulumi";
 import type { Alert, ChannelPlan, ManagedResource, Plan, Source } from "../../table/plan";
-import { alertText } from "../../table/resources/alert-text";
-import { alertPolicyFields, channelFields, dashboardFields } from "../../table/resources/monitoring";
+import { alertText } from "../../table/expand/alert-text";
+import { alertPolicyFields, channelFields, dashboardFields } from "../../table/expand/monitoring";
 import type { Shared } from "../planning";
 import { secretFrom } from "../planning/config";
 import type { Outputs } from "../planning/outputs";

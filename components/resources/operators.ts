@@ -1,8 +1,8 @@
 import * as projects from "@pulumi/gcp/projects";
 import type * as pulumi from "@pulumi/pulumi";
 import type { MemberValues, Plan } from "../../table/plan";
-import { operatorGrants } from "../../table/resources/operators";
-import { ROLES } from "../../table/resources/project";
+import { operatorGrants } from "../../table/expand/operators";
+import { ROLES } from "../../table/expand/project";
 import type { DeadLetterQueue } from "../dead-letter-queue";
 import type { OrderedTopic } from "../ordered-topic";
 import type { Shared } from "../planning";

@@ -13,7 +13,7 @@ import {
   type SubscriptionPlan,
   type TopicPlan,
 } from "../../table/plan";
-import { bucketLabel, schemaFields, subscriptionFields } from "../../table/resources/pubsub";
+import { bucketLabel, schemaFields, subscriptionFields } from "../../table/expand/pubsub";
 import type { Shared } from "../planning";
 import { secretFrom } from "../planning/config";
 

@@ -2,7 +2,7 @@ import * as storage from "@pulumi/gcp/storage";
 import type * as pulumi from "@pulumi/pulumi";
 import * as random from "@pulumi/random";
 import type { Plan } from "../../table/plan";
-import { bucketFields, bucketName } from "../../table/resources/project";
+import { bucketFields, bucketName } from "../../table/expand/project";
 import type { Shared } from "../planning";
 
 /** The name of the bucket that keeps a record of each message taken off a drain. */

@@ -5,7 +5,7 @@ import * as storage from "@pulumi/gcp/storage";
 import * as pulumi from "@pulumi/pulumi";
 import { isUnknown } from "../../model/unknown";
 import type { Delivery, Plan } from "../../table/plan";
-import { apiFields, ROLES } from "../../table/resources/project";
+import { apiFields, ROLES } from "../../table/expand/project";
 import { parseBigQueryTable, tableId, tableIn } from "../../table/values/names";
 import type { Outputs } from "../planning/outputs";
 import { Bindings, Grants, type DeclareGrant, type Grantees } from "./grants";

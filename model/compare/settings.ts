@@ -1,6 +1,6 @@
 // Two versions of one resource, setting by setting.
 import { isDeepStrictEqual } from "node:util";
-import { formatDuration } from "../duration";
+import { formatDuration } from "../../text/duration";
 import { byKey, fieldAt, leavesOf, type Setting } from "../fields";
 import { digest } from "../moves";
 import type { Value } from "../risks";

@@ -1,6 +1,6 @@
 // Whether Pub/Sub's service agent may do its half of dead-lettering.
 import { projectOf } from "../paths";
-import { commandLine } from "../shell-quote";
+import { commandLine } from "../../text/shell-quote";
 import type { Grant, Subscription } from "../topology";
 import { isUnknown, isUnseen, type Answer, type Unseen } from "../unknown";
 import type { Facts } from "./context";

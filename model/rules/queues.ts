@@ -2,7 +2,7 @@
 import type { Series } from "../alerts/selectors";
 import { AGE_METRICS, DEPTH_METRICS, seriesOf, type Watcher } from "../alerts/watchers";
 import { freeName, projectOf, shortName, subscriptionPath } from "../paths";
-import { commandLine } from "../shell-quote";
+import { commandLine } from "../../text/shell-quote";
 import type { Subscription } from "../topology";
 import { isUnseen, type Answer } from "../unknown";
 import { AFTER_DEPLOYING, watchersOf, type Context } from "./context";

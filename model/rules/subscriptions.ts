@@ -1,10 +1,10 @@
 // The faults that a subscription's own settings show.
 import type { Maybe } from "../alerts/selectors";
-import { formatDuration } from "../duration";
+import { formatDuration } from "../../text/duration";
 import { successorAmong } from "../moves";
 import { projectOf, shortName } from "../paths";
 import { SUBSCRIPTION, type SubscriptionSettings } from "../settings";
-import { commandLine } from "../shell-quote";
+import { commandLine } from "../../text/shell-quote";
 import { DELETED_SCHEMA, DELETED_TOPIC, type Subscription, type Topic } from "../topology";
 import { isUnseen } from "../unknown";
 import { AFTER_DEPLOYING, type Facts } from "./context";

@@ -1,8 +1,8 @@
 // Old messages that nobody reads.
-import { DAY, formatDuration, HOUR, MINUTE } from "../../model/duration";
+import { DAY, formatDuration, HOUR, MINUTE } from "../../text/duration";
 import type { Context } from "../../model/rules/context";
 import { cannotTell, fault, unread, type Finding } from "../../model/rules/finding";
-import { commandLine } from "../../model/shell-quote";
+import { commandLine } from "../../text/shell-quote";
 import { isUnseen } from "../../model/unknown";
 import { readBacklogs, readSeries, type Connection } from "../google";
 import { asAnswer } from "../project";

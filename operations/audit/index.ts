@@ -8,7 +8,7 @@ import { byPath, type Resource } from "../../model/topology";
 import type { Plan } from "../../table/plan";
 import type { Problem } from "../../table/problems";
 import type { Resolution } from "../../table/resolve/table";
-import { topologyOf } from "../../table/resources";
+import { topologyOf } from "../../table/expand";
 import type { LiveProject } from "../project";
 import { liveFacts, withFacts } from "../project/facts";
 import { checkBacklogs } from "./backlogs";

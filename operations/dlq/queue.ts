@@ -1,7 +1,7 @@
 import { shortName, subscriptionPath, topicPath } from "../../model/paths";
 import { deliveryOf, type Subscription } from "../../model/topology";
-import { BUCKET_LABEL } from "../../table/resources/pubsub";
-import { nearest } from "../../table/suggest";
+import { BUCKET_LABEL } from "../../table/expand/pubsub";
+import { nearest } from "../../text/suggest";
 import { tolerate, type Connection } from "../google";
 import { LiveProject } from "../project";
 import { InputError } from "./errors";

@@ -5,7 +5,7 @@ import { byPath, type Role, type Subscription, type Topic } from "../../model/to
 import type { Plan, QueuePlan, SubscriptionPlan, TopicPlan } from "../../table/plan";
 import { errorsAmong, refuse, TableError } from "../../table/problems";
 import { resolveTable } from "../../table/resolve/table";
-import { topologyOf } from "../../table/resources";
+import { topologyOf } from "../../table/expand";
 import { layOut, type Found, type ImportedTable, type Layout } from "./layout";
 
 type Kind = Exclude<Role, "quarantine bucket">;

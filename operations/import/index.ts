@@ -1,12 +1,12 @@
 // Writes a table for what exists in a live project. It only reads.
 import { topicPath } from "../../model/paths";
-import { commandLine } from "../../model/shell-quote";
+import { commandLine } from "../../text/shell-quote";
 import { DELETED_SCHEMA, queueOf, type Grant, type Resource, type Schema } from "../../model/topology";
 import { isUnseen } from "../../model/unknown";
 import type { SubscriptionPlan } from "../../table/plan";
 import { Refusal } from "../../table/problems";
-import { ROLES } from "../../table/resources/project";
-import { nearest } from "../../table/suggest";
+import { ROLES } from "../../table/expand/project";
+import { nearest } from "../../text/suggest";
 import { parseReader } from "../../table/values/member";
 import { asAnswer, type LiveProject } from "../project";
 import { draftTable } from "./draft";

@@ -2,7 +2,7 @@
 import { groupBy } from "../../model/group-by";
 import { freeName, projectOf, shortName } from "../../model/paths";
 import { byQueue, deliveryOf, queueOf, type Schema, type Subscription, type Topic } from "../../model/topology";
-import { BUCKET_LABEL } from "../../table/resources/pubsub";
+import { BUCKET_LABEL } from "../../table/expand/pubsub";
 import { drainObstacle, subscriptionObstacle, topicObstacle } from "./obstacles";
 import { chooseDrain, deadLetterKeys, type Existing } from "./queues";
 import { compact, isPlainUrl, subscriptionRow, topicRow, type Row } from "./rows";

@@ -1,5 +1,5 @@
 // Each row's `deadLetter` keys: the queue that it has, or a new one under names that are free.
-import { formatDuration } from "../../model/duration";
+import { formatDuration } from "../../text/duration";
 import { groupBy } from "../../model/group-by";
 import { freeName, shortName } from "../../model/paths";
 import { byQueue, queueOf, type Subscription, type Topology } from "../../model/topology";

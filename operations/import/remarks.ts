@@ -2,10 +2,10 @@
 import type { Difference } from "../../model/compare/settings";
 import { groupBy } from "../../model/group-by";
 import { shortName, subscriptionPath, topicPath } from "../../model/paths";
-import { commandLine } from "../../model/shell-quote";
+import { commandLine } from "../../text/shell-quote";
 import { byPath } from "../../model/topology";
 import type { QueuePlan, SubscriptionPlan, TopicPlan } from "../../table/plan";
-import { BUCKET_LABEL } from "../../table/resources/pubsub";
+import { BUCKET_LABEL } from "../../table/expand/pubsub";
 import type { Draft } from "./draft";
 import type { Found } from "./layout";
 import { ownLabels } from "./rows";

@@ -1,5 +1,5 @@
 // One row of the table from one live resource.
-import { formatDuration } from "../../model/duration";
+import { formatDuration } from "../../text/duration";
 import type { AnySettings } from "../../model/fields";
 import { formerly, isFormerlyLabel } from "../../model/moves";
 import { shortName } from "../../model/paths";

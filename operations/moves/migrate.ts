@@ -1,6 +1,6 @@
 // Says which step of a move a row is at. It only reads, so it can be stopped and run again by anyone.
 import { setTimeout as sleep } from "node:timers/promises";
-import { DAY } from "../../model/duration";
+import { DAY } from "../../text/duration";
 import { formerly, successorAmong } from "../../model/moves";
 import { subscriptionPath } from "../../model/paths";
 import { splitFilter } from "../../model/replay-filter";

@@ -1,6 +1,6 @@
 // Delivers acked messages again, behind a snapshot that undoes it.
 import { randomBytes } from "node:crypto";
-import { DAY, formatDuration } from "../../model/duration";
+import { DAY, formatDuration } from "../../text/duration";
 import { formerly, tokenOf } from "../../model/moves";
 import { projectOf, shortName, subscriptionPath } from "../../model/paths";
 import { deliveryOf, rewindWindow } from "../../model/topology";

@@ -6,7 +6,7 @@ import { bucketPath, projectOf, shortName } from "../../model/paths";
 import { TYPES } from "../../model/read/declared";
 import { numberOf, serviceAgent, type Grant, type Topology } from "../../model/topology";
 import { encodeName } from "../../operations/google/connection";
-import { readStack, requireWhole, topologyIn, type Reading } from "../../program";
+import { readStack, requireWhole, topologyIn, type Reading } from "../../review/program";
 import type { Sandbox } from "../../sandbox";
 import type { Stack } from "../../table/files/stack";
 import { standInProject, withStandIns } from "./stand-ins";

@@ -4,7 +4,7 @@ import { subscriptionPath, topicPath } from "../../model/paths";
 import { idOf, TYPES } from "../../model/read/declared";
 import type { Declared } from "../../model/topology";
 import { isUnknown, replaceUnknowns, splitAtUnknowns } from "../../model/unknown";
-import { RANDOM_SUFFIX } from "../../table/resources";
+import { RANDOM_SUFFIX } from "../../table/expand";
 
 const WORD = "standin";
 

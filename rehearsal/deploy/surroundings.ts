@@ -1,7 +1,7 @@
 // Plain resources may rely on what is managed elsewhere. That is taken to be in place, since no scene tests it.
 import { bucketPath, projectOf } from "../../model/paths";
 import { byPath, isServiceAgent, type Topology } from "../../model/topology";
-import { ROLES } from "../../table/resources/project";
+import { ROLES } from "../../table/expand/project";
 
 const bigQueryPath = (table: string): string =>
   table.replace(/^(.+)\.([^.]+)\.([^.]+)$/, "projects/$1/datasets/$2/tables/$3");

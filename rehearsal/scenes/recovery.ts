@@ -1,4 +1,4 @@
-import { MINUTE } from "../../model/duration";
+import { MINUTE } from "../../text/duration";
 import { pullConsumer } from "../consumers";
 import { failed, notApplicable, passed, type LiveRow, type Stage } from "../stage";
 import { NO_REPLAY_FILTER } from "./replay";

@@ -1,4 +1,4 @@
-import { formatDuration } from "../../model/duration";
+import { formatDuration } from "../../text/duration";
 import { whySilent } from "../causes";
 import { failed, notApplicable, passed, type LiveRow, type Stage } from "../stage";
 

@@ -1,7 +1,7 @@
 import { SECURE_VALUE } from "../layers";
 import type { Plan } from "../plan";
 import { TableError, type Layer, type Problem } from "../problems";
-import { nearest } from "../suggest";
+import { nearest } from "../../text/suggest";
 import { LOOPBACK_URL } from "../values/names";
 import type { Folder } from "./folder";
 import { TableFiles } from "./table-files";

@@ -1,4 +1,4 @@
-import { formatDuration } from "../../model/duration";
+import { formatDuration } from "../../text/duration";
 import { DEFAULTS, LIMITS } from "../defaults";
 import type { Alert } from "../plan";
 import { show, type Path } from "../problems";

@@ -4,7 +4,7 @@ import { SUBSCRIPTION, TOPIC, type Transform } from "../../model/settings";
 import { LIMITS } from "../defaults";
 import { Refusal, refuse, type Path } from "../problems";
 import type { TopicRow } from "../schema/topic";
-import { nearest } from "../suggest";
+import { nearest } from "../../text/suggest";
 import type { Scope } from "./scope";
 
 /** Undefined if there are none. The code is compiled to check it, and never run. */

@@ -1,5 +1,5 @@
 // Advice that came after the first release. It is never a warning, so a table that passed `check --strict` still does.
-import { formatDuration, MINUTE } from "../../model/duration";
+import { formatDuration, MINUTE } from "../../text/duration";
 import { deliveryOf } from "../../model/topology";
 import { attributesThatPass } from "../matching-attributes";
 import type { Plan } from "../plan";

@@ -3,7 +3,7 @@ import { LIMITS } from "../defaults";
 import { merge } from "../layers";
 import type { ChannelPlan } from "../plan";
 import { show, type Path, type Report } from "../problems";
-import { nearest } from "../suggest";
+import { nearest } from "../../text/suggest";
 import { nameFault, projectFault } from "../values/names";
 
 /** What a row inherits from around it: from the table's top level, or from a lone component's arguments. */

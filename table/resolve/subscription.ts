@@ -1,4 +1,4 @@
-import { formatDuration } from "../../model/duration";
+import { formatDuration } from "../../text/duration";
 import { formerlyLabels } from "../../model/moves";
 import { subscriptionPath } from "../../model/paths";
 import { replayAddress, withReplayClause } from "../../model/replay-filter";

@@ -1,12 +1,12 @@
 // What Google accepts and may be intended, but can lose messages.
-import { formatDuration } from "../../model/duration";
+import { formatDuration } from "../../text/duration";
 import { topicPath } from "../../model/paths";
 import { hazardsOf } from "../../model/rules/subscriptions";
 import { timeToDeadLetter } from "../../model/topology";
 import { LIMITS } from "../defaults";
 import type { Plan, QueuePlan, SubscriptionPlan } from "../plan";
 import type { Path, Report, Warn, WarningCode } from "../problems";
-import { BUCKET_LABEL, bucketLabel } from "../resources/pubsub";
+import { BUCKET_LABEL, bucketLabel } from "../expand/pubsub";
 import type { Table } from "../schema";
 
 const ADOPTING = "is being adopted, so its settings are not in force; after the next `up`, remove it from adopt";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { DAY, formatDuration, MINUTE } from "../../model/duration";
+import { DAY, formatDuration, MINUTE } from "../../text/duration";
 import { DEFAULTS, LIMITS } from "../defaults";
 import { duration, integer, keys, list, option, section, text, word, type Keys } from "./building-blocks";
 

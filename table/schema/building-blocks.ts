@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { formatDuration } from "../../model/duration";
+import { formatDuration } from "../../text/duration";
 import { Refusal, refuse, show } from "../problems";
-import { nearest } from "../suggest";
+import { nearest } from "../../text/suggest";
 import { parseDuration } from "../values/duration";
 import { Pending, type Finish } from "../values/pending";
 import { unknownKey } from "./spellings";

@@ -1,4 +1,4 @@
-import { formatDuration, MINUTE } from "../../model/duration";
+import { formatDuration, MINUTE } from "../../text/duration";
 import { DEFAULTS } from "../defaults";
 import { refuse } from "../problems";
 import { accountEmail, parseAccount } from "../values/member";

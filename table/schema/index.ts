@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { DAY, formatDuration } from "../../model/duration";
+import { DAY, formatDuration } from "../../text/duration";
 import { DEFAULTS } from "../defaults";
 import { refuse } from "../problems";
 import { parseEmail, parseReader } from "../values/member";

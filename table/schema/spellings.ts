@@ -1,4 +1,4 @@
-import { nearest, squash } from "../suggest";
+import { nearest, squash } from "../../text/suggest";
 
 /** What Terraform, gcloud and the REST API call our keys. The first key that fits the place is the answer. */
 const OTHER_SPELLINGS: Readonly<Record<string, string>> = {

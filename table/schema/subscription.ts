@@ -1,4 +1,4 @@
-import { DAY, formatDuration } from "../../model/duration";
+import { DAY, formatDuration } from "../../text/duration";
 import { DEFAULTS, LIMITS } from "../defaults";
 import { parseFilter, tidyFilter } from "../filter";
 import { refuse } from "../problems";

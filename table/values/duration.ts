@@ -1,4 +1,4 @@
-import { DAY, HOUR, MINUTE } from "../../model/duration";
+import { DAY, HOUR, MINUTE } from "../../text/duration";
 import { refuse } from "../problems";
 
 const UNITS: readonly [RegExp, number][] = [

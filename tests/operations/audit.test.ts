@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readSubscription } from "../../model/read/google";
 import { checkSubscription } from "../../model/rules/subscriptions";
-import { commandLine } from "../../model/shell-quote";
+import { commandLine } from "../../text/shell-quote";
 import { audit, type AuditOptions } from "../../operations/audit";
 import { tolerate } from "../../operations/google/errors";
 import { run } from "../support/project";

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { compare } from "../../model/compare";
 import { findingsIn } from "../../model/rules";
 import { formatProblem } from "../../table/problems";
-import { topologyOf } from "../../table/resources";
-import { clientSettings } from "../../table/resources/client-settings";
+import { topologyOf } from "../../table/expand";
+import { clientSettings } from "../../table/expand/client-settings";
 import { cli, tempFolder } from "../support/project";
 import { errorsOf, oneRow, planOf, resolve, rowOf } from "../support/table";
 

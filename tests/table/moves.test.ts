@@ -4,8 +4,8 @@ import { blocks, toMarkdown } from "../../cli/reports/diff";
 import { compare } from "../../model/compare";
 import { findingsIn } from "../../model/rules";
 import { formatProblem } from "../../table/problems";
-import { topologyOf } from "../../table/resources";
-import { clientSettings } from "../../table/resources/client-settings";
+import { topologyOf } from "../../table/expand";
+import { clientSettings } from "../../table/expand/client-settings";
 import { cli, commitAll, stackFiles, tempFolder, write } from "../support/project";
 import { errorsOf, oneRow, planOf, resolve } from "../support/table";
 

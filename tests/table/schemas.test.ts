@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { blocks, toMarkdown } from "../../cli/reports/diff";
 import { compare } from "../../model/compare";
-import { topologyOf } from "../../table/resources";
+import { topologyOf } from "../../table/expand";
 import { errorsOf, oneRow, planOf, resolve } from "../support/table";
 
 const withSchema = (schema: object) => oneRow({}, { topics: { jobs: { schema } } });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { formatDuration } from "../../model/duration";
+import { formatDuration } from "../../text/duration";
 import { Refusal } from "../../table/problems";
 import { parseDuration } from "../../table/values/duration";
 import { memberIn, parseMember } from "../../table/values/member";

@@ -3,7 +3,7 @@ import { DEFAULT_PASS_BYTES, DEFAULT_WAIT_MS } from "../../../operations/dlq/lim
 import type { Selection } from "../../../operations/dlq/reading/selection";
 import { addLiveOptions, type LiveOptions } from "../../live-project";
 import { Refusal } from "../../../table/problems";
-import { UsageError } from "../../../table/usage-error";
+import { UsageError } from "../../../text/usage-error";
 import * as values from "../../values";
 
 export interface Flags extends LiveOptions {

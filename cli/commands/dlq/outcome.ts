@@ -1,7 +1,7 @@
 // The end of replay, split, quarantine and restore: as text, as JSON and as a post-mortem draft.
 import type { Outcome } from "../../../operations/dlq/outcome";
 import type { SendFindings } from "../../../operations/dlq/sending/sender";
-import { code, escapeMarkdown } from "../../../table/markdown";
+import { code, escapeMarkdown } from "../../../text/markdown";
 import { count, paint, print } from "../../output";
 import { nextCommand, restoreCommand } from "./advice";
 import type { Ending, Session } from "./session";

@@ -1,13 +1,13 @@
 // What every dlq command does around its operation.
 import { appendFileSync } from "node:fs";
 import { hostname, userInfo } from "node:os";
-import { commandLine } from "../../../model/shell-quote";
+import { commandLine } from "../../../text/shell-quote";
 import type { QueueOptions } from "../../../operations/dlq/queue";
 import type { ReadOptions } from "../../../operations/dlq/reading/source";
 import type { Proposal, RunOptions } from "../../../operations/dlq/run";
 import type { Connection } from "../../../operations/google";
 import { printable } from "../../../table/problems";
-import { UsageError } from "../../../table/usage-error";
+import { UsageError } from "../../../text/usage-error";
 import { askYesOrNo, requireAnswerable } from "../../ask";
 import { ourCommand, withConnection } from "../../live-project";
 import { count, note, printJson } from "../../output";

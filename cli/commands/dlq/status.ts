@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { DAY } from "../../../model/duration";
+import { DAY } from "../../../text/duration";
 import { someOf } from "../../../model/rules/finding";
 import type { QueueStatus } from "../../../operations/dlq/commands/status";
 import { print, printJson, printTable, type Cell } from "../../output";

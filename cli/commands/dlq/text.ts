@@ -1,4 +1,4 @@
-import { DAY, formatDuration, HOUR, MINUTE } from "../../../model/duration";
+import { DAY, formatDuration, HOUR, MINUTE } from "../../../text/duration";
 import type { Reading } from "../../../operations/dlq/reading/hidden";
 import { printable } from "../../../table/problems";
 import { note, paint, print } from "../../output";

@@ -1,5 +1,5 @@
 import { asError } from "../../../client/errors";
-import { BUCKET_LABEL } from "../../../table/resources/pubsub";
+import { BUCKET_LABEL } from "../../../table/expand/pubsub";
 import type { Connection } from "../../google";
 import type { Letter } from "../letter";
 import type { CompactMap } from "../ordering/compact-map";

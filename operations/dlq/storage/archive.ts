@@ -2,7 +2,7 @@
 import { hostname } from "node:os";
 import pLimit from "p-limit";
 import { z } from "zod";
-import { BUCKET_LABEL } from "../../../table/resources/pubsub";
+import { BUCKET_LABEL } from "../../../table/expand/pubsub";
 import { InputError } from "../errors";
 import type { Letter, StoredMessage } from "../letter";
 import { STORAGE_REQUESTS } from "../limits";

@@ -4,7 +4,7 @@ import { hostname } from "node:os";
 import { z } from "zod";
 import { asError } from "../../../client/errors";
 import { pause } from "../../../client/pause";
-import { BUCKET_LABEL } from "../../../table/resources/pubsub";
+import { BUCKET_LABEL } from "../../../table/expand/pubsub";
 import { BusyError } from "../errors";
 import { DEFAULT_WAIT_MS, PATIENCE } from "../limits";
 import type { Notes } from "../notes";

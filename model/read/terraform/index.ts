@@ -1,0 +1,135 @@
+// Reads `terraform show -json` and `tofu show -json`. `google` and `google-beta` name their resources alike.
+import type { Json } from "../../fields";
+import { TYPES } from "../declared";
+import type { Declaration, Declared } from "../../topology";
+import { unknownFrom } from "../../unknown";
+import { NotAPlan, type EnginePlan } from "../engine-plan";
+import { linkedValues, SERVICE_ACCOUNT, SERVICE_IDENTITY } from "../links";
+import { Configuration } from "./configuration";
+import type { ResourceChange, StateModule, TerraformPlan } from "./json";
+import { convert, hiding, secretsIn, type Marks, type Value } from "./values";
+
+const SAME_AS: Record<string, string> = {
+  pubsub_topic: TYPES.topic,
+  pubsub_subscription: TYPES.subscription,
+  pubsub_schema: TYPES.schema,
+  monitoring_alert_policy: TYPES.alertPolicy,
+  monitoring_notification_channel: TYPES.channel,
+  project_service_identity: SERVICE_IDENTITY,
+  service_account: SERVICE_ACCOUNT,
+};
+const GRANTS: Record<string, string> = {
+  pubsub_topic: "gcp:pubsub/topicIAM",
+  pubsub_subscription: "gcp:pubsub/subscriptionIAM",
+  project: "gcp:projects/iAM",
+};
+
+/** Undefined for what has no part in delivering messages. */
+function pulumiType({ mode, type }: ResourceChange): string | undefined {
+  const [, name = "", form] =
+    /^google_(\w+?)(?:_iam_(member|binding|policy))?$/.exec(mode === "managed" ? type : "") ?? [];
+  if (!form) return SAME_AS[name];
+  return GRANTS[name] && `${GRANTS[name]}${form[0]!.toUpperCase()}${form.slice(1)}:Grant`;
+}
+
+function stepOf({ change: { actions } }: ResourceChange): Declaration["step"] {
+  if (actions.length > 1) return "replace";
+  return actions[0] === "create" || actions[0] === "update" ? actions[0] : "keep";
+}
+
+export function readTerraformPlan(plan: TerraformPlan): EnginePlan {
+  const all = (plan.resource_changes ?? []).filter(({ deposed }) => !deposed);
+  const existing = all.filter(({ mode, change }) => mode === "managed" && change.before);
+  if (!plan.errored && existing.length < countManaged(plan.prior_state?.values?.root_module))
+    throw new NotAPlan("it lacks some resources, as with -target", "terraform");
+
+  const root = plan.configuration?.root_module ?? {};
+  const configuration = new Configuration(
+    root,
+    all.filter(({ change }) => change.after),
+  );
+  // What a replacement left behind is deleted now, with whatever it still holds.
+  const changes = (plan.resource_changes ?? []).filter(pulumiType);
+  const projects = providersProjects(changes, configuration);
+  const text = hiding([
+    ...changes
+      .flatMap(({ change }) => [
+        secretsIn(change.before, change.before_sensitive),
+        secretsIn(change.after, change.after_sensitive),
+      ])
+      .flat(),
+    ...Object.entries(plan.variables ?? {}).flatMap(([name, { value }]) =>
+      secretsIn(value, root.variables?.[name]?.sensitive),
+    ),
+  ]);
+
+  const declare = (change: ResourceChange, value: Value, unknown: Marks["unknown"]): Declared => {
+    const { actions } = change.change;
+    const address = change.deposed ? `${change.address} (deposed ${change.deposed})` : change.address;
+    const provider = configuration.placeOf(change).block.provider_config_key;
+    const project = text(projects.get(provider) ?? unknownFrom("the provider's project"), false);
+    const inputs: Json = { project, name: address, ...(convert(value, { text, unknown }) as Json) };
+    const isRetained = inputs.deletionPolicy === "ABANDON" || actions.includes("forget");
+    return {
+      type: pulumiType(change)!,
+      address,
+      name: address,
+      aliases: [],
+      inputs,
+      isRetained,
+      protect: inputs.deletionPolicy === "PREVENT",
+    };
+  };
+  const planned = (each: ResourceChange, sources?: ReadonlyMap<string, Declared>): Declared => {
+    const place = configuration.placeOf(each);
+    const { after: value, after_unknown: unknown, after_sensitive: sensitive } = each.change;
+    const resolve: Marks["unknown"] = (path, expression) => {
+      const field = path.split(".").at(-1)!;
+      const behind = sources && configuration.sourcesOf(expression, place)?.map((address) => sources.get(address));
+      const values = behind?.every((source) => source !== undefined) ? linkedValues(field, behind) : undefined;
+      const mark = unknownFrom(`${path} of ${each.address}`);
+      // One unknown member hides the whole set, and the plan does not show the literals beside it.
+      if (field === "members" && values && (unknown as Json).members === true) return [...values, mark];
+      if (field.endsWith("s") && values) return values;
+      return values?.length === 1 ? values[0] : mark;
+    };
+    return {
+      ...declare(each, { value, unknown, sensitive, expression: place.block.expressions }, resolve),
+      step: stepOf(each),
+    };
+  };
+
+  const remaining = changes.filter(({ change, deposed }) => change.after && !deposed);
+  const unlinked = new Map(remaining.map((each) => [each.address, planned(each)]));
+  return {
+    tool: "terraform",
+    before: changes
+      .filter(({ change }) => change.before)
+      .map((each) => declare(each, { value: each.change.before, sensitive: each.change.before_sensitive }, String)),
+    after: remaining.map((each) => planned(each, unlinked)),
+    failure: plan.errored ? "the plan is marked as errored; its own output says why" : undefined,
+    unseen: [],
+  };
+}
+
+function countManaged({ resources = [], child_modules: children = [] }: StateModule = {}): number {
+  return children.reduce(
+    (sum, child) => sum + countManaged(child),
+    resources.filter(({ mode, deposed_key: deposed }) => mode === "managed" && !deposed).length,
+  );
+}
+
+/** By the provider's key. Its project may come from the environment, so it is read off a resource that names none. */
+function providersProjects(
+  changes: readonly ResourceChange[],
+  configuration: Configuration,
+): Map<string | undefined, string> {
+  const projects = new Map<string | undefined, string>();
+  for (const each of changes) {
+    const { provider_config_key: provider, expressions } = configuration.placeOf(each).block;
+    const { project } = each.change.after ?? {};
+    if (typeof project === "string" && !(expressions?.project && projects.has(provider)))
+      projects.set(provider, project);
+  }
+  return projects;
+}

@@ -1,0 +1,18 @@
+// In GitHub Actions, what has a position also appears at its line in the pull request.
+import { relative, resolve } from "node:path";
+import type { Position } from "../model/topology";
+import { findProject } from "../table/files/folder";
+import { printable } from "../table/problems";
+import { note } from "../cli/output";
+
+const LEVELS = { error: "error", warning: "warning", unknown: "warning", note: "notice" };
+
+/** `position` is relative to the Pulumi project. */
+export function annotate(severity: keyof typeof LEVELS, message: string, position: Position | undefined): void {
+  if (!position || process.env.GITHUB_ACTIONS !== "true") return;
+  const path = relative(process.env.GITHUB_WORKSPACE ?? ".", resolve(findProject(".") ?? ".", position.file));
+  const file = path.replaceAll("\\", "/").replace(/[%:,\r\n]/g, encodeURIComponent);
+  note(
+    `::${LEVELS[severity]} file=${file},line=${position.line},col=${position.column}::${printable(message).replaceAll("%", "%25")}`,
+  );
+}

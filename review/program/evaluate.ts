@@ -1,0 +1,85 @@
+// Runs a stack's Pulumi program as a first preview would, with no engine, provider, state or credentials.
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { statSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import type { Declared } from "../../model/topology";
+import { SECRET, unknownFrom } from "../../model/unknown";
+import type { Stack } from "../../table/files/stack";
+import type { Ending } from "./child";
+import { startMonitor } from "./monitor";
+import { Registry } from "./registry";
+
+export interface Evaluation extends Ending {
+  readonly declared: readonly Declared[];
+  readonly unseen: readonly string[];
+}
+
+/** Secrets are never decrypted here. This passes for a token or a URL, and its mark keeps it from our checks. */
+const secretStandIn = (key: string): string => `https://example.com/${key}/${SECRET}`;
+const TIME_LIMIT_MINUTES = 10;
+
+/** `directory` has the Pulumi.yaml. */
+export async function evaluate(stack: Stack, directory: string): Promise<Evaluation> {
+  const { name, projectName, program, config } = stack;
+  const { main = ".", runtime, options } = program;
+  const failed = (error: string): Evaluation => ({ error, resolutions: [], declared: [], unseen: [] });
+  const entry = statSync(resolve(directory, main), { throwIfNoEntry: false });
+  if (runtime !== "nodejs") return failed(`its runtime is ${runtime}, and only nodejs can be run here`);
+  if (!entry) return failed(`there is no ${main}, which Pulumi.yaml names as main`);
+
+  const cwd = resolve(directory, entry.isDirectory() ? main : dirname(main));
+  const project = (config["gcp:project"] as string | undefined) ?? unknownFrom("the provider's project");
+  const registry = new Registry(`urn:pulumi:${name}::${projectName}::`, project);
+  const monitor = await startMonitor(registry);
+  const flags = {
+    monitor: monitor.address,
+    engine: monitor.address,
+    project: projectName,
+    stack: name,
+    "root-directory": directory,
+  };
+  const args = [
+    ...Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`),
+    "--organization=organization",
+    "--dry-run",
+  ];
+  const compiled = join(dirname(require.resolve("reliable-pubsub/package.json")), "dist/program/child.js");
+  const child = fork(compiled, [...args, entry.isDirectory() ? "." : basename(main)], {
+    cwd,
+    env: { ...process.env, ...environmentOf(stack) },
+    execArgv: options.nodeargs?.split(/\s+/).filter(Boolean) ?? [],
+    // Whatever the program prints is not our result, so it goes to standard error.
+    stdio: ["ignore", 2, 2, "ipc"],
+    timeout: TIME_LIMIT_MINUTES * 60_000,
+  });
+  let ending: Ending | undefined;
+  child.on("message", (message: Ending) => (ending = ending?.error ? ending : message));
+  const [code] = (await once(child, "close").finally(() => monitor.close())) as [number | null];
+
+  const cutShort = child.killed
+    ? `it ran for more than ${TIME_LIMIT_MINUTES} minutes`
+    : "it exited before it had finished";
+  const error =
+    ending?.error ?? monitor.errors[0] ?? registry.errors[0] ?? (ending && code === 0 ? undefined : cutShort);
+  return { error, resolutions: ending?.resolutions ?? [], declared: registry.declared, unseen: [...monitor.unseen] };
+}
+
+/** What Pulumi's language host would set. */
+function environmentOf({ config, program: { options } }: Stack): NodeJS.ProcessEnv {
+  const secretKeys = Object.keys(config).filter((key) => Object.hasOwn(Object(config[key]), "secure"));
+  const asText = (key: string, value: unknown): string =>
+    secretKeys.includes(key) ? secretStandIn(key) : typeof value === "string" ? value : JSON.stringify(value);
+  return {
+    PULUMI_CONFIG: JSON.stringify(
+      Object.fromEntries(Object.entries(config).map(([key, value]) => [key, asText(key, value)])),
+    ),
+    PULUMI_CONFIG_SECRET_KEYS: JSON.stringify(secretKeys),
+    PULUMI_NODEJS_TYPESCRIPT: String(options.typescript !== false),
+    PULUMI_NODEJS_TRANSPILE_ONLY: "true",
+    TS_NODE_TRANSPILE_ONLY: "true",
+    PULUMI_NODEJS_TSCONFIG_PATH: options.tsconfig,
+    METADATA_SERVER_DETECTION: "none",
+    NODE_NO_WARNINGS: "1",
+  };
+}

@@ -1,0 +1,13 @@
+import { printable } from "../table/problems";
+
+/** Text that Markdown shows as typed: no emphasis, link, HTML, table cell, mention or template variable. */
+export function escapeMarkdown(text: string): string {
+  return printable(text).replace(/[\\`*_{}[\]<>|~&#!$@]|:(?=\/\/)|(?<=www)\./g, "\\$&");
+}
+
+/** Text as inline code that is also safe in a table's cell. Code is the one place where GitHub links and mentions nothing. */
+export function code(text: string): string {
+  const shown = printable(text).replaceAll("|", "\\|");
+  const fence = "`".repeat(Math.max(0, ...(shown.match(/`+/g) ?? []).map((run) => run.length)) + 1);
+  return fence.length > 1 ? `${fence} ${shown} ${fence}` : `\`${shown}\``;
+}
