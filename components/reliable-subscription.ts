@@ -1,5 +1,6 @@
 import type * as pubsub from "@pulumi/gcp/pubsub";
 import * as pulumi from "@pulumi/pulumi";
+import { SECRET } from "../model/unknown";
 import type { Source, SubscriptionPlan } from "../table/plan";
 import { clientSettings, type ClientSettings } from "../table/expand/client-settings";
 import { ROLES } from "../table/expand/project";
@@ -7,6 +8,8 @@ import type { ReliableSubscriptionArgs } from "./args/components";
 import { DeadLetterQueue } from "./dead-letter-queue";
 import { OrderedTopic } from "./ordered-topic";
 import { planSubscription } from "./planning";
+import { secretFrom } from "./planning/config";
+import type { Outputs } from "./planning/outputs";
 import { onceInEffect } from "./resources/grant-delay";
 import { Grants, type Granted, type Grantees } from "./resources/grants";
 import { declareAlerts } from "./resources/monitoring";
@@ -47,9 +50,7 @@ export class ReliableSubscription extends pulumi.ComponentResource {
     source?.readers.push(forwarding ?? this.subscription);
     this.grantConsume(outputs.members(plan.subscribers, plan.subscriberValues));
     declareAlerts(this, plan, [plan], shared);
-    this.settings = this.subscription.id.apply(() =>
-      pulumi.output(outputs.reveal<ClientSettings>(clientSettings(plan))),
-    );
+    this.settings = this.subscription.id.apply(() => outputOf(plan, outputs));
     this.registerOutputs({});
   }
 
@@ -58,4 +59,13 @@ export class ReliableSubscription extends pulumi.ComponentResource {
     this.deadLetterQueue?.grantPublish(members);
     return this.grants.add(ROLES.consume, members);
   }
+}
+
+/** The default audience is the push URL, so a secret URL makes the whole output a secret. */
+function outputOf(plan: SubscriptionPlan, outputs: Outputs): pulumi.Output<ClientSettings> {
+  const planned = clientSettings(plan);
+  const settings = outputs.reveal<ClientSettings>(planned);
+  const secretKey = planned.verify?.audience === SECRET && plan.push?.secretFrom;
+  if (!secretKey || !settings.verify) return pulumi.output(settings);
+  return pulumi.output({ ...settings, verify: { ...settings.verify, audience: secretFrom(secretKey) } });
 }

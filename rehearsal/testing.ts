@@ -1,5 +1,5 @@
 // `reliable-pubsub/testing`: a sandbox with your stack in it, for your own tests.
-import { projectOf, topicPath } from "../model/paths";
+import { projectOf, subscriptionPath, topicPath } from "../model/paths";
 import { byPath } from "../model/topology";
 import { readStack, requireWhole } from "../review/program";
 import { openStack } from "../review/program/stacks";
@@ -18,8 +18,8 @@ export interface RunningStack extends Sandbox {
   readonly project: string;
   /** As in the stack's outputs: each topic's full name, by row. */
   readonly topics: Record<string, string>;
-  /** As in the stack's outputs: each row's options for the client's `consume`. */
-  readonly subscriptions: Record<string, ClientSettings>;
+  /** As in the stack's outputs: each row's options for the client. With a `speed`, they pass it on. */
+  readonly subscriptions: Record<string, ClientSettings & { readonly speed?: number }>;
 }
 
 /** Outputs that only a real deployment can tell get stand-ins. Call `close()` when you are done. */
@@ -37,11 +37,12 @@ export async function startStack({
     throw error;
   });
   sandbox.actAs(as);
+  const { speed } = options;
   const deployed = byPath(topology.subscriptions);
   const subscriptions = reading.plans.flatMap((plan) =>
     plan.subscriptions.map((row) => {
-      const settings = clientSettings(row);
-      return [row.row, { ...settings, topic: deployed.get(settings.subscription)?.topic ?? row.topic }] as const;
+      const settings = clientSettings(row, deployed.get(subscriptionPath(row.project, row.name)));
+      return [row.row, { ...settings, ...(speed !== undefined && { speed }) }] as const;
     }),
   );
   const topics = reading.plans.flatMap((plan) =>

@@ -9,6 +9,7 @@ import { onDisk, PROJECT_FILES } from "../table/files/folder";
 import { resolveBareTable } from "../table/files/stack";
 import { mergePlans } from "../table/plan";
 import { TableError } from "../table/problems";
+import { backstopAdvice } from "../table/resolve/notes";
 import { UsageError } from "../text/usage-error";
 import { printJson } from "../cli/output";
 import { whileWorking } from "../cli/progress";
@@ -64,7 +65,8 @@ function judge(name: string, reading: Reading): Checked {
   if (problems.some(({ severity }) => severity === "error")) return { name, problems, notes };
   if (failure && plans.length === 0) throw TableError.at([], `the Pulumi program failed: ${failure}`);
   const unseen = [...reading.unseen, ...(failure ? [`what the program declares, since it failed: ${failure}`] : [])];
-  const checked = { name, problems, notes, unseen, plan: mergePlans(plans) };
+  const plan = mergePlans(plans);
+  const checked = { name, problems, notes: [...notes, ...backstopAdvice(plan)], unseen, plan };
   return wasRun
     ? { ...checked, unknown: unknownsIn(reading.declared), findings: beyondTheRows(topologyIn(reading)) }
     : checked;

@@ -4,6 +4,7 @@ import type { Signal } from "../model/alerts/signals";
 import type { Json } from "../model/fields";
 import { subscriptionPath } from "../model/paths";
 import type { Labels, SubscriptionSettings, TopicSettings } from "../model/settings";
+import { deliveryOf } from "../model/topology";
 import type { AlertKey, Severity } from "./schema/alerts";
 import type { BigQueryTable } from "./values/names";
 
@@ -86,7 +87,8 @@ export interface SubscriptionPlan
   extends ManagedResource, Source, Delivery, Omit<SubscriptionSettings, "deadLetter" | keyof Delivery> {
   readonly rowFilter?: string;
   readonly isolateReplays: boolean;
-  readonly strictOrder?: true;
+  /** As the row writes it. True also raises Google's policy to the backstop; absent leaves it to the client. */
+  readonly strictOrder?: boolean;
   /** Its earlier physical names, oldest first. */
   readonly formerly?: readonly string[];
   /** It exports what lands on one of the table's dead-letter topics. */
@@ -170,6 +172,11 @@ export function namesMembers(plan: Plan): boolean {
   type Holder = Partial<Record<`${"operator" | "publisher" | "subscriber"}Values`, MemberValues>>;
   const holders: Holder[] = [plan, ...plan.topics, ...plan.subscriptions, ...plan.queues];
   return holders.some((each) => each.operatorValues ?? each.publisherValues ?? each.subscriberValues);
+}
+
+/** Whether the client keeps strict order when it is given this row's output, as it does unless told not to. */
+export function isStrictlyOrdered(row: SubscriptionPlan): boolean {
+  return row.ordered && row.strictOrder !== false && deliveryOf(row) !== "export";
 }
 
 /** The path of a row's oldest name. Its replays are addressed to that, and its events are deduplicated under it. */

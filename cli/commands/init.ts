@@ -27,7 +27,7 @@ channels:
 topics:
   orders: { publishers: [checkout] }
 subscriptions:
-  orders-sub: { topic: orders, subscribers: [order-worker] }
+  orders-sub: { topic: orders, subscribers: [order-worker], strictOrder: true }
 `;
 
 const TSCONFIG = {
@@ -115,7 +115,16 @@ function adapt(text: string, name: string): string {
     .replace(`name: ${PACKAGE}\n`, `name: "${name}"\n`)
     .replace(`${PACKAGE}:overrides`, `${name}:overrides`)
     .replace("$schema=./", `$schema=./node_modules/${PACKAGE}/`)
-    .replace('"./components"', `"${PACKAGE}"`);
+    .replace('"./components"', `"${PACKAGE}"`)
+    .replace(SUBSCRIPTION_ROW, withBackstop);
+}
+
+/** A row of the template's `subscriptions`, from its `topic` to its last line. */
+const SUBSCRIPTION_ROW = /^( +)topic: .*\n(?:\1.*\n)*/gm;
+
+/** The template's own rows keep the policy that they were deployed with. A new project starts with the safer one. */
+function withBackstop(row: string, indent: string): string {
+  return row.includes("ordered: false") ? row : `${row}${indent}strictOrder: true\n`;
 }
 
 /** Keeps the package.json that installing the package made, and adds what is missing. */

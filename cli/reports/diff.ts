@@ -157,6 +157,8 @@ function describeEdit(key: string, before: Value, after: Value): string {
     };
     return [...listed("gains", now, old), ...listed("loses", old, now)].join(" and ") || "is empty";
   }
+  if (key === "strictOrder" && before === true && after === undefined)
+    return "is no longer written, so Google's backstop goes";
   if (before === true || after === true) return `is switched ${after ? "on" : "off"}`;
   if (key === "schema.deleted") return `still has the schema ${code(shortName(String(before)))} when that is deleted`;
   if (key === "schema.definition" || key === "conditions" || before === after) return "changes";

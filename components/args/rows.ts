@@ -93,7 +93,10 @@ export interface SubscriptionRowArgs extends RowArgs, EscapeArgs {
   readonly isolateReplays?: boolean;
   /** Every earlier name, oldest first, for a move. The oldest gives its identity, replay token and queue. */
   readonly formerly?: string[];
-  /** Makes the client hold a key's later events behind its dead letter. Default: false. */
+  /**
+   * The client holds a key's later events behind its dead letter unless this is false. True also raises Google's own
+   * policy to a backstop of 100 attempts. Default: the client is strict, and Google's policy is `deadLetter.maxAttempts`.
+   */
   readonly strictOrder?: boolean;
   /** Google's exactly-once delivery, for pull only. Default: false. */
   readonly exactlyOnce?: boolean;

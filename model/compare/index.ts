@@ -158,7 +158,8 @@ const rank = (severity: Value): number => ["warning", "error", "critical"].index
 
 /** For the keys that Google has no field for: what counts as guarding messages less. */
 const WEAKER: readonly [RegExp, Risk][] = [
-  [/^(protect|enabled|strictOrder|quarantine\.bucket|(alerts|channels)\.[^.]+)$/, gone],
+  [/^(protect|enabled|quarantine\.bucket|(alerts|channels)\.[^.]+)$/, gone],
+  [/^strictOrder$/, (before, after) => before === true || after === false],
   [/(publishers|subscribers|operators)$/, gains],
   [/(subscribers|operators)$/, emptied],
   [/^(publishers|subscribers)$/, (before, after) => loses(agentsIn(before), agentsIn(after))],

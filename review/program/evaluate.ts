@@ -44,7 +44,7 @@ export async function evaluate(stack: Stack, directory: string): Promise<Evaluat
     "--organization=organization",
     "--dry-run",
   ];
-  const compiled = join(dirname(require.resolve("reliable-pubsub/package.json")), "dist/program/child.js");
+  const compiled = join(dirname(require.resolve("reliable-pubsub/package.json")), "dist/review/program/child.js");
   const child = fork(compiled, [...args, entry.isDirectory() ? "." : basename(main)], {
     cwd,
     env: { ...process.env, ...environmentOf(stack) },

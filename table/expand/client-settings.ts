@@ -1,9 +1,11 @@
+import { readSettings } from "../../model/fields";
 import { subscriptionPath } from "../../model/paths";
+import { SUBSCRIPTION, type SubscriptionSettings } from "../../model/settings";
 import { DEFAULTS } from "../defaults";
 import { identityOf, type SubscriptionPlan } from "../plan";
-import { topicIn } from "../values/names";
+import { subscriptionFields } from "./pubsub";
 
-/** What a service passes to the client's `consume` or `relay`. */
+/** A row's output: what a service passes to the client's `consume`, `pushHandler` or `relay`. */
 export interface ClientSettings {
   readonly subscription: string;
   /** For a row that has moved: the name under which its events are deduplicated. */
@@ -11,21 +13,38 @@ export interface ClientSettings {
   readonly topic: string;
   readonly deadLetterTopic?: string;
   readonly drain?: string;
-  readonly strictOrder?: true;
+  /** False for a row that is unordered or says so. Absent where the row leaves it to the client, which is strict. */
+  readonly strictOrder?: boolean;
+  readonly ackDeadlineSeconds: number;
+  /** Deliveries before Google itself dead-letters a message. Absent without a dead-letter policy. */
+  readonly deliveryLimit?: number;
+  /** For a push row with an account: whose token each request must carry, and for which audience. */
+  readonly verify?: { readonly serviceAccount: string; readonly audience: string };
   readonly retry: { readonly maxAttempts: number; readonly minBackoffMs: number; readonly maxBackoffMs: number };
 }
 
-export function clientSettings(row: SubscriptionPlan): ClientSettings {
-  const { project, name, topic, deadLetter, retry, strictOrder } = row;
+/** `deployed` is what Google holds, which differs from the row by the backstop and by `extra`. */
+export function clientSettings(
+  row: SubscriptionPlan,
+  deployed: SubscriptionSettings = readSettings(SUBSCRIPTION, subscriptionFields(row), {}),
+): ClientSettings {
+  const { project, name, retry } = row;
+  const { deadLetter, push } = deployed;
+  const strictOrder = row.ordered ? row.strictOrder : false;
+  const serviceAccount = push?.serviceAccount;
+  const audience = push?.audience ?? push?.endpoint;
   return {
     subscription: subscriptionPath(project, name),
     ...(row.formerly && { identity: identityOf(row) }),
-    topic,
-    ...(deadLetter && { deadLetterTopic: topicIn(deadLetter.topic, project) }),
-    ...(deadLetter?.drain && { drain: subscriptionPath(project, deadLetter.drain) }),
-    ...(strictOrder && { strictOrder }),
+    topic: deployed.topic,
+    ...(deadLetter && { deadLetterTopic: deadLetter.topic }),
+    ...(row.deadLetter?.drain && { drain: subscriptionPath(project, row.deadLetter.drain) }),
+    ...(strictOrder !== undefined && { strictOrder }),
+    ackDeadlineSeconds: deployed.ackDeadline,
+    ...(deadLetter && { deliveryLimit: deadLetter.maxAttempts }),
+    ...(serviceAccount && audience && { verify: { serviceAccount, audience } }),
     retry: {
-      maxAttempts: deadLetter?.maxAttempts ?? DEFAULTS.maxAttempts,
+      maxAttempts: row.deadLetter?.maxAttempts ?? DEFAULTS.maxAttempts,
       minBackoffMs: (retry?.minBackoff ?? 0) * 1000,
       maxBackoffMs: (retry?.maxBackoff ?? 0) * 1000,
     },

@@ -4,6 +4,7 @@ import { projectOf, subscriptionPath, topicPath } from "../../model/paths";
 import { readDeclared } from "../../model/read/declared";
 import type { Value } from "../../model/risks";
 import type { AlertPolicy, Declaration, Declared, Flat, Resource, Row, Topology } from "../../model/topology";
+import { deliveryOf } from "../../model/topology";
 import { mergePlans, type MemberValues, type Plan, type QueuePlan, type SubscriptionPlan } from "../plan";
 import { byMemberName } from "../resolve/members";
 
@@ -74,7 +75,7 @@ function rowsByPath({ topics, queues, subscriptions }: Plan): Map<string, Row> {
       subscribers: listed(plan.subscribers, plan.subscriberValues),
       operators: plan.operators && listed(plan.operators, plan.operatorValues),
       formerly: plan.formerly,
-      strictOrder: plan.strictOrder,
+      strictOrder: plan.ordered && deliveryOf(plan) !== "export" ? plan.strictOrder : undefined,
       ...(plan.strictOrder && { "deadLetter.maxAttempts": plan.deadLetter?.maxAttempts }),
       "push.secretFrom": plan.push?.secretFrom,
       ...alertKeysOf(plan),

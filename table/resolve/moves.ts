@@ -3,7 +3,7 @@ import { groupBy } from "../../model/group-by";
 import { shortName } from "../../model/paths";
 import { DELIVERY_KEYS, deliveryOf } from "../../model/topology";
 import { leftBehind } from "../matching-attributes";
-import { identityOf, type Plan, type SubscriptionPlan } from "../plan";
+import { identityOf, isStrictlyOrdered, type Plan, type SubscriptionPlan } from "../plan";
 import type { Report } from "../problems";
 import type { Scope } from "./scope";
 
@@ -49,11 +49,13 @@ function checkPair(old: SubscriptionPlan, row: SubscriptionPlan, report: Report)
       [...at, method],
       `${old.row} still delivers; leave this out until \`migrate ${row.name}\` says to move it`,
     );
-  if (old.strictOrder && !row.strictOrder)
-    report.error(
-      [...at, "strictOrder"],
-      `events that wait in the store of ${old.row} would never run; switch it on here too`,
-    );
+  if (isStrictlyOrdered(old) && old.deadLetter && !isStrictlyOrdered(row)) {
+    const stranded = `events that wait in the store of ${old.row} would never run`;
+    const fix = `keep strict order here too, or first deploy strictOrder: false on ${old.row}, once no key is blocked`;
+    // A row that does not write the key may have a consumer that saves no events.
+    if (old.strictOrder) report.error([...at, "strictOrder"], `${stranded}; ${fix}`);
+    else report.note([...at, "strictOrder"], `if its consumer uses the client, ${stranded}; ${fix}`);
+  }
   const left = leftBehind(old.rowFilter, row.rowFilter);
   if (left) report.note([...at, "filter"], `it is narrower than that of ${old.row}, and leaves behind ${left}`);
 }

@@ -1,9 +1,11 @@
 // Advice that came after the first release. It is never a warning, so a table that passed `check --strict` still does.
 import { formatDuration, MINUTE } from "../../text/duration";
+import { groupBy } from "../../model/group-by";
 import { deliveryOf } from "../../model/topology";
 import { attributesThatPass } from "../matching-attributes";
-import type { Plan } from "../plan";
-import type { Report } from "../problems";
+import { someOf } from "../../model/rules/finding";
+import { isStrictlyOrdered, type Plan, type SubscriptionPlan } from "../plan";
+import type { Problem, Report } from "../problems";
 
 /** Google's counters and gauges arrive this late, at worst. */
 const METRIC_DELAY = 4 * MINUTE;
@@ -41,4 +43,23 @@ export function addNotes({ subscriptions, queues, quarantine }: Plan, report: Re
       ["quarantine", "location"],
       `${quarantine.location} is not a location that we know; use one such as US, EU or europe-west1`,
     );
+}
+
+/** A note for each kind of ordered row that does not write `strictOrder`. Only its author knows who consumes it. */
+export function backstopAdvice({ subscriptions }: Plan): Problem[] {
+  const undecided = subscriptions.filter((row) => isStrictlyOrdered(row) && row.strictOrder === undefined);
+  return [...groupBy(undecided, adviceFor)].map(([advice, rows]) => ({
+    severity: "note",
+    path: [],
+    message: `strictOrder is not written on ${someOf(rows.map(({ row }) => row))}. ${advice}`,
+  }));
+}
+
+function adviceFor({ deadLetter, push }: SubscriptionPlan): string {
+  if (!deadLetter)
+    return "With no dead-letter topic the client refuses to start; switch deadLetter on, or write false.";
+  const risk = push
+    ? "The client's push handler does not start without a backstop"
+    : "Google can then dead-letter an event before the client has saved it, and its key goes on";
+  return `${risk}. Write true where the consumer uses the client, for a backstop of 100 attempts, or else false.`;
 }

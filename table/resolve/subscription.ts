@@ -65,7 +65,7 @@ export function resolveSubscription(
     ...resolveDelivery(keys, ackDeadline, at, scope),
     topic: topic.path,
     ordered,
-    strictOrder: keys.strictOrder || undefined,
+    strictOrder: keys.strictOrder,
     formerly: formerly.length > 0 ? formerly : undefined,
     rowFilter,
     isolateReplays,

@@ -131,7 +131,7 @@ export function option<T>(schema: z.ZodType<T>, description: string, builtIn?: S
   return z.preprocess(readSwitch, schema.nullable()).meta({ description, builtIn, switchable: true });
 }
 
-export function flag(description: string, builtIn: boolean): z.ZodType<boolean> {
+export function flag(description: string, builtIn?: boolean): z.ZodType<boolean> {
   const json = { type: ["boolean", "string"], description, builtIn };
   return scalar(json, (value) => asSwitch(value) ?? refuse("use true or false"));
 }

@@ -84,8 +84,7 @@ export const subscriptionKeys = {
     "Every earlier name of the row, oldest first, for a [move](moving.md). It stays when the old rows are gone.",
   ),
   strictOrder: flag(
-    "Makes the [client](client.md) hold a key's later events behind its dead letter. Google's own policy becomes a backstop of 100 attempts.",
-    false,
+    "The [client](consume.md#strict-order) holds a key's later events behind its dead letter unless this is `false`. `true` also raises Google's own policy to a backstop of 100 attempts, so write it where the consumer uses the client.",
   ),
   exactlyOnce: flag("Google's exactly-once delivery. Pull only.", false),
   ackDeadline: option(

@@ -7,8 +7,9 @@ describe("reliable-pubsub init", () => {
   it("writes a stack that passes check under its own name, and keeps the package.json", async () => {
     const folder = tempFolder({ "package.json": '\ufeff{"dependencies": {"reliable-pubsub": "file:a.tgz"}}' });
     assert.equal((await cli(folder, "init", "--name", "shop")).code, 0);
-    const { code, stdout } = await cli(folder, "check", "--strict");
-    assert.equal(code, 0);
+    const { code, stdout, stderr } = await cli(folder, "check", "--strict");
+    assert.deepEqual([code, stderr], [0, ""]);
+    assert.match(stdout, /orders-processor .*strictly ordered/);
     assert.match(stdout, /staging-orders-processor/);
     const read = (file) => readFileSync(join(folder, file), "utf8");
     assert.match(read("index.ts"), /from "reliable-pubsub"/);

@@ -159,6 +159,8 @@ describe("Messaging, with one row", () => {
           topic: topicPath("jobs"),
           deadLetterTopic: topicPath("jobs-dlq"),
           drain: `projects/${project}/subscriptions/jobs-dlq-sub`,
+          ackDeadlineSeconds: 60,
+          deliveryLimit: 5,
           retry: { maxAttempts: 5, minBackoffMs: 10_000, maxBackoffMs: 600_000 },
         },
       },

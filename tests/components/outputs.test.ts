@@ -46,7 +46,25 @@ describe("Outputs", () => {
       assert.deepEqual(allInputs(stack), allInputs(literal));
       const names = stack.resources.flatMap((each) => [each.name, ...aliasesOf(each)]);
       for (const { name } of literal.resources) assert.ok(names.includes(name), name);
-      assert.equal((await valueOf(stack.result.outputs)).subscriptions.far.topic, FOREIGN);
+      const { far, pushed } = (await valueOf(stack.result.outputs)).subscriptions;
+      assert.equal(far.topic, FOREIGN);
+      assert.deepEqual(pushed.verify, {
+        serviceAccount: `pusher@${PROJECT}.iam.gserviceaccount.com`,
+        audience: "shop",
+      });
+    }
+  });
+
+  it("keep a secret push URL secret in the row's output, where it is the audience", async () => {
+    const url = "https://example.com/t0ken";
+    for (const [push, audience, isSecret] of [
+      [{ secretFrom: "url" }, url, true],
+      [{ endpoint: pulumi.secret(url) }, url, true],
+      [{ secretFrom: "url", audience: "shop" }, "shop", false],
+    ] as const) {
+      const { result } = await declare(oneRow({ push: { ...push, serviceAccount: "pusher" } }), { "shop:url": url });
+      const output = result.outputs.subscriptions["jobs-sub"];
+      assert.deepEqual([(await valueOf(output)).verify.audience, await pulumi.isSecret(output)], [audience, isSecret]);
     }
   });
 

@@ -4,7 +4,7 @@ import { surfaceOf, TABLE } from "../release/surface";
 import { Engine } from "../support/engine";
 import { ROOT, run, shipped, write } from "../support/project";
 
-const RELEASED = "cd7c734";
+const RELEASES = { "0.1.0": "cd7c734", "0.2.0": "c20555d" };
 
 const program = (components: string) => `
   import { DeadLetterQueue, Messaging, OrderedTopic, readStackTable, ReliableSubscription } from "${components}";
@@ -24,23 +24,35 @@ describe("version 0.1.0", () => {
       [],
     );
   });
+});
 
-  it("deployed a stack that an upgrade neither replaces nor deletes any part of", async () => {
+describe("an upgrade", () => {
+  it("neither replaces nor deletes any part of what 0.1.0 deployed, and changes nothing that 0.2.0 did", async () => {
     const sandbox = await startSandbox();
     try {
       const engine = await Engine.create(sandbox, TABLE);
-      const unpack = `git archive --prefix=released/ ${RELEASED} components table | tar -x -C "$0"`;
-      const { code, output } = await run("sh", ["-c", unpack, engine.folder], { cwd: ROOT });
-      assert.equal(code, 0, `this test needs the repository's history: ${output}`);
-      write(engine.folder, { "index.ts": program("./released/components") });
-      await engine.up();
+      const previewAfter = async (commit: string, folders: string) => {
+        const unpack = `git archive --prefix=${commit}/ ${commit} ${folders} | tar -x -C "$0"`;
+        const { code, output } = await run("sh", ["-c", unpack, engine.folder], { cwd: ROOT });
+        assert.equal(code, 0, `this test needs the repository's history: ${output}`);
+        write(engine.folder, { "index.ts": program(`./${commit}/components`) });
+        await engine.ok("up", "--yes", "--skip-preview", "--parallel", "64");
+        write(engine.folder, { "index.ts": program("./components") });
+        return engine.preview();
+      };
 
-      write(engine.folder, { "index.ts": program("./components") });
-      const steps = await engine.preview();
+      const steps = await previewAfter(RELEASES["0.1.0"], "components table");
       assert.deepEqual(
         steps.filter(({ op, type }) => op !== "create" && !(op === "update" && type === "AlertPolicy")),
         [],
       );
+
+      const subscriptions = {
+        strict: { topic: "jobs", strictOrder: true, alerts: false },
+        loose: { topic: "jobs", strictOrder: false, alerts: false, subscribers: { first: "worker" } },
+      };
+      engine.setTable(TABLE, { subscriptions, viewerRoles: true });
+      assert.deepEqual(await previewAfter(RELEASES["0.2.0"], "components model table"), []);
     } finally {
       await sandbox.close();
     }

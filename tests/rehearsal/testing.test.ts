@@ -20,11 +20,21 @@ describe("startStack", () => {
       await new OrderedPublisher(pubsub, stack.topics.jobs).publish({ key: "a", eventId: "a:1", json: 7 });
       await handled;
       assert.deepEqual(seen, [7]);
+      assert.ok(!("speed" in stack.subscriptions["jobs-sub"]));
     } finally {
       await consumer.stop();
       await pubsub.close();
       await stack.close();
     }
+  });
+
+  it("passes its speed on to the client, and a secret push URL as the sandbox has it", async () => {
+    const table = oneRow({ push: { secretFrom: "url", serviceAccount: "pusher" } });
+    const cwd = tempProject(stackFiles(table, { "reliable-pubsub:url": { secure: "v1:abc" } }));
+    const stack = await startStack({ cwd, speed: 50 });
+    await stack.close();
+    const { speed, verify } = stack.subscriptions["jobs-sub"];
+    assert.deepEqual([speed, verify?.audience], [50, "https://standin.example.com/"]);
   });
 
   it("refuses a table with an error", () =>

@@ -76,6 +76,22 @@ describe("the difference between two tables", () => {
       assert.equal(diff(after, before).find((change) => change.key === key)?.level, "weakened", key);
   });
 
+  it("is weakened when a row gives up the backstop or the client's strict order, and not when it takes them", () => {
+    const strict = (strictOrder?: boolean) => row(strictOrder === undefined ? {} : { strictOrder });
+    for (const [before, after, level] of [
+      [undefined, false, "weakened"],
+      [true, false, "weakened"],
+      [true, undefined, "weakened"],
+      [undefined, true, "other"],
+      [false, true, "other"],
+      [false, undefined, "other"],
+    ] as const)
+      assert.deepEqual(
+        diff(strict(after), strict(before)).map((change) => `${change.key} ${change.level}`),
+        [`strictOrder ${level}`],
+      );
+  });
+
   it("is nothing for another spelling of the same values", () => {
     assert.deepEqual(diff(row({ ackDeadline: "1 minute", ordered: "yes", subscribers: "serviceAccount:worker" })), []);
   });

@@ -66,6 +66,44 @@ describe("a row", () => {
     assert.deepEqual([strictOrder, retry.maxAttempts, deployed(oneRow(keys)).deadLetter?.maxAttempts], [true, 7, 100]);
   });
 
+  for (const [keys, strictOrder, deliveryLimit] of [
+    [{}, "absent", 5],
+    [{ strictOrder: true }, true, 100],
+    [{ strictOrder: false }, false, 5],
+    [{ ordered: false, deadLetter: { maxAttempts: 7 } }, false, 7],
+    [{ deadLetter: false }, "absent", "absent"],
+    [{ extra: { deadLetterPolicy: { maxDeliveryAttempts: 9 } } }, "absent", 9],
+  ] as const)
+    it(`with ${JSON.stringify(keys)} gives the client strictOrder ${strictOrder} and deliveryLimit ${deliveryLimit}`, () => {
+      const output = { strictOrder: "absent", deliveryLimit: "absent", ...clientSettings(rowOf(keys)) };
+      assert.deepEqual([output.strictOrder, output.deliveryLimit], [strictOrder, deliveryLimit]);
+    });
+
+  it("with signed push gives the client the account, and the audience or else the URL", () => {
+    const endpoint = "https://example.com/in";
+    const verifyOf = (push: object) => clientSettings(rowOf({ push: { endpoint, ...push } })).verify;
+    const serviceAccount = "pusher@demo-test.iam.gserviceaccount.com";
+    assert.equal(verifyOf({}), undefined);
+    assert.deepEqual(verifyOf({ serviceAccount: "pusher" }), { serviceAccount, audience: endpoint });
+    assert.deepEqual(verifyOf({ serviceAccount: "pusher", audience: "shop" }), { serviceAccount, audience: "shop" });
+  });
+
+  it("that is ordered and does not write strictOrder is told of the backstop once, and passes --strict", async () => {
+    const subscriptions = {
+      second: { topic: "jobs" },
+      decided: { topic: "jobs", strictOrder: false },
+      unordered: { topic: "jobs", ordered: false },
+      exported: { topic: "jobs", bigquery: { table: "raw.jobs" } },
+      pushed: { topic: "jobs", push: { endpoint: "https://example.com/" } },
+    };
+    const { code, stderr } = await check(oneRow({}, { subscriptions }));
+    assert.deepEqual(stderr.match(/not written on [^.]*\. \w+ \S+/g), [
+      "not written on jobs-sub, second. Google can",
+      "not written on pushed. The client's",
+    ]);
+    assert.equal(code, 0);
+  });
+
   it("with push is alerted on requests that time out, since no ack of its expires", () => {
     const { alertPolicies } = topologyOf(
       planOf(oneRow({ push: { endpoint: "https://example.com/" }, alerts: { expiredAcks: true } })),

@@ -42,7 +42,8 @@ describe("a row that takes over from another", () => {
       /give this row the same queue, bin/,
     ],
     ["push on both", moving(push, push), /jobs-sub still delivers/],
-    ["strictOrder on the old one only", moving({ strictOrder: true }), /would never run/],
+    ["strictOrder switched off", moving({ strictOrder: true }, { strictOrder: false }), /would never run/],
+    ["strictOrder, and no order after it", moving({ strictOrder: true }, { ordered: false }), /would never run/],
     [
       "a name left out",
       moving({ omit: true }, {}, { third: { topic: "jobs", formerly: "second" } }),
@@ -51,6 +52,17 @@ describe("a row that takes over from another", () => {
     ["a rival", moving({}, {}, { third: { topic: "jobs", formerly: "jobs-sub" } }), /has the same oldest name/],
   ] as const)
     it(`is refused for ${why}`, () => assert.match(errorsOf(table).join("\n"), error));
+
+  it("keeps strict order without writing it, and is told when it gives up the client's default", () => {
+    assert.deepEqual(resolve(moving({ strictOrder: true })).problems, []);
+    assert.deepEqual(resolve(moving({ strictOrder: false }, { ordered: false })).problems, []);
+    assert.match(
+      resolve(moving({}, { ordered: false }))
+        .problems.map(formatProblem)
+        .join(),
+      /^note .*would never run/,
+    );
+  });
 
   it("is told beforehand what a narrower filter leaves behind, and nothing of a wider one", () => {
     const [either, one] = [{ filter: 'attributes.a = "x" OR attributes.a = "y"' }, { filter: 'attributes.a = "x"' }];
