@@ -39,7 +39,7 @@ export class Replies {
     return this.leaving.has(orderingKey);
   }
 
-  /** Sends nothing until then. */
+  /** Sends nothing until `gate` resolves. */
   holdUntil(gate: Promise<void>): void {
     this.gate = gate;
   }
@@ -49,17 +49,18 @@ export class Replies {
   }
 
   private async send(): Promise<void> {
-    for (let failures = 0; this.acks.length + this.nacks.length > 0;) {
+    let failures = 0;
+    while (this.acks.length + this.nacks.length > 0) {
       if (this.acks.length < LIMITS.messagesPerRequest) await sleep(GATHER_MS);
       await this.gate;
-      const again = await this.feed.tryAck(this.acks.splice(0, LIMITS.messagesPerRequest));
-      if (this.nacks.length > 0) await this.feed.handBack(this.nacks.splice(0));
+      // Every ack goes in each round, since one that is refused as out of order may wait for the last of the queue.
+      const failedAcks = await this.feed.tryTo("ack", this.acks.splice(0));
+      const failedNacks = await this.feed.tryTo("release", this.nacks.splice(0));
+      this.acks = failedAcks.concat(this.acks);
+      this.nacks = failedNacks.concat(this.nacks);
       if (this.nacks.length === 0) this.leaving.clear();
-      if (again.length === 0) failures = 0;
-      else {
-        this.acks = again.concat(this.acks);
-        await this.feed.beforeRetry(++failures);
-      }
+      failures = failedAcks.length + failedNacks.length > 0 ? failures + 1 : 0;
+      if (failures > 0) await this.feed.beforeRetry(failures);
     }
     this.sending = undefined;
   }

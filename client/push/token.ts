@@ -1,7 +1,7 @@
 import type { PubSub } from "@google-cloud/pubsub";
 import { OAuth2Client, type Certificates } from "google-auth-library";
-import { createPublicKey } from "node:crypto";
 import { asError } from "../errors";
+import { localEmulatorOf } from "../transport/connection";
 import type { VerifyOptions } from "./options";
 import { Refusal } from "./refusal";
 
@@ -12,13 +12,14 @@ const KEYS_TIMEOUT_MS = 10_000;
 export class TokenCheck {
   private readonly client: OAuth2Client;
   private fetching: Promise<{ certs: Certificates }> | undefined;
-  private readonly parsed = new WeakMap<Certificates, Certificates>();
 
   constructor(
     pubsub: PubSub,
     private readonly expected: VerifyOptions,
   ) {
-    const url = expected.certsUrl ?? sandboxCertsUrl(pubsub);
+    // The sandbox signs with a key of its own.
+    const sandbox = localEmulatorOf(pubsub);
+    const url = expected.certsUrl ?? (sandbox && `http://${sandbox}/oauth2/v1/certs`);
     this.client = new OAuth2Client({
       endpoints: url ? { oauth2FederatedSignonPemCertsUrl: url } : {},
       transporterOptions: { timeout: KEYS_TIMEOUT_MS },
@@ -43,20 +44,9 @@ export class TokenCheck {
     }
   }
 
-  /** The library caches their text. It does not share a fetch, and would parse a key again for each token. */
+  /** The library caches Google's keys, but would fetch them once for each push that finds the cache empty. */
   private async keys(): Promise<Certificates> {
     this.fetching ??= this.client.getFederatedSignonCertsAsync().finally(() => (this.fetching = undefined));
-    const { certs } = await this.fetching;
-    if (!this.parsed.has(certs)) {
-      const keys = Object.entries(certs).map(([id, pem]) => [id, createPublicKey(pem as string)]);
-      this.parsed.set(certs, Object.fromEntries(keys) as Certificates);
-    }
-    return this.parsed.get(certs)!;
+    return (await this.fetching).certs;
   }
-}
-
-/** The sandbox signs with a key of its own. */
-function sandboxCertsUrl({ isEmulator, options: { servicePath, port } }: PubSub): string | undefined {
-  const isLocal = isEmulator && ["127.0.0.1", "localhost"].includes(servicePath ?? "");
-  return isLocal ? `http://${servicePath}:${port}/oauth2/v1/certs` : undefined;
 }

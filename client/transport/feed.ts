@@ -1,9 +1,10 @@
 import type { PubSub } from "@google-cloud/pubsub";
 import { setMaxListeners } from "node:events";
-import { asError, STATUS, statusOf, TRANSIENT } from "../errors";
+import { asError, STATUS, statusOf } from "../errors";
 import type { SubscriberSettings } from "../options";
 import { pause } from "../pause";
 import { Warnings } from "../warnings";
+import { UnconfirmedError } from "./acks";
 import { connects } from "./connection";
 import { Puller, type PulledMessage, type StreamOptions } from "./puller";
 
@@ -18,6 +19,8 @@ const PULL_TIMEOUT_MS = 120_000;
 const CALL_TIMEOUT_MS = 10_000;
 const MIN_PULL_MS = 100;
 const RETRY_MS = { step: 250, max: 5000 };
+
+type Reply = "ack" | "release";
 
 const retryMs = (failures: number): number => Math.min(failures * RETRY_MS.step, RETRY_MS.max);
 
@@ -60,7 +63,7 @@ export class Feed {
       return messages;
     } catch (error) {
       const status = statusOf(error);
-      // With no status it never left the process, as when there are no credentials.
+      // A pull with no status never left the process, as when there are no credentials.
       const neverWorked = status === undefined && !this.hasAnswered && this.failedPulls === 0;
       if (PULL_CANNOT_WORK.has(status) || neverWorked || !this.pubsub.isOpen) throw error;
       this.warnings.report("pull", asError(error));
@@ -86,32 +89,29 @@ export class Feed {
   }
 
   /** Acks, and tries again for as long as that can help. Leases are renewed meanwhile. */
-  async ack(messages: readonly PulledMessage[]): Promise<void> {
-    for (let left = messages, failures = 1; left.length > 0; failures++) {
-      left = await this.tryAck(left);
-      if (left.length > 0) await this.beforeRetry(failures);
-    }
+  ack(messages: readonly PulledMessage[]): Promise<void> {
+    return this.insist("ack", messages);
+  }
+
+  /** Nacks those of the messages that it still holds, and tries again for as long as that can help. */
+  handBack(messages: readonly PulledMessage[]): Promise<void> {
+    return this.insist("release", messages);
   }
 
   /** One try. It returns the messages for which another can help, and lets go of the rest. */
-  async tryAck(messages: readonly PulledMessage[]): Promise<PulledMessage[]> {
+  async tryTo(reply: Reply, messages: readonly PulledMessage[]): Promise<PulledMessage[]> {
     try {
-      await this.puller.ack(messages);
+      await this.puller[reply](messages);
       return [];
-    } catch (thrown) {
-      const error = asError(thrown);
-      // An exactly-once subscription says which IDs it refused, and whether for good.
-      const refusals = (error.cause as { errorInfoMetadata?: Record<string, string> }).errorInfoMetadata ?? {};
-      const isTransient = TRANSIENT.includes(statusOf(error)!);
-      const again = messages.filter(({ ackId }) => refusals[ackId]?.startsWith("TRANSIENT") ?? isTransient);
-      const kept = new Set(this.retries.signal.aborted ? [] : again);
-      this.puller.forget(messages.filter((message) => !kept.has(message)));
-      const expired = statusOf(error) === STATUS.invalidArgument ? " Their leases may have run out." : "";
-      this.warnings.report(
-        `ack${expired}`,
-        new Error(`${error.message}${expired} They may come again.`, { cause: error }),
-      );
-      return [...kept];
+    } catch (error) {
+      if (!(error instanceof UnconfirmedError)) throw error;
+      const expired = error.code === STATUS.invalidArgument ? " Their leases may have run out." : "";
+      const warning = new Error(`${error.message}${expired} They may come again.`, { cause: error });
+      this.warnings.report(`${reply}${expired}`, warning);
+      const again = messages.filter(({ ackId }) => error.reasons.get(ackId) === "transient");
+      if (!this.retries.signal.aborted) return again;
+      this.puller.forget(again);
+      return [];
     }
   }
 
@@ -119,7 +119,7 @@ export class Feed {
     return pause(retryMs(failures), this.retries.signal);
   }
 
-  /** From now on, an ack that fails is given up. */
+  /** From now on, an ack or a nack that fails is given up. */
   stopRetrying(): void {
     this.retries.abort();
   }
@@ -129,20 +129,24 @@ export class Feed {
     this.puller.forget([message]);
   }
 
-  /** Nacks those of the messages that it still holds. */
-  async handBack(messages: readonly PulledMessage[]): Promise<void> {
-    await this.puller.release(messages).catch((error: Error) => this.warnings.report("release", error));
-  }
-
   /** Hands back all that it holds. Let pulls end first. */
   close(): Promise<void> {
     return this.puller.close();
   }
 
+  private async insist(reply: Reply, messages: readonly PulledMessage[]): Promise<void> {
+    let left = await this.tryTo(reply, messages);
+    for (let failures = 1; left.length > 0; failures++) {
+      await this.beforeRetry(failures);
+      left = await this.tryTo(reply, left);
+    }
+  }
+
   private async isConnected(signal: AbortSignal): Promise<boolean> {
     let giveUp = (): void => {};
     const connected = await new Promise<boolean>((resolve, reject) => {
-      signal.addEventListener("abort", (giveUp = () => resolve(false)));
+      giveUp = () => resolve(false);
+      signal.addEventListener("abort", giveUp);
       connects(this.pubsub, "SubscriberClient").then(resolve, reject);
     }).finally(() => signal.removeEventListener("abort", giveUp));
     if (!connected && !signal.aborted) {

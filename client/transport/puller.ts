@@ -1,7 +1,9 @@
 import type { protos, PubSub } from "@google-cloud/pubsub";
+import type { Interceptor } from "@grpc/grpc-js";
 import { LIMITS, type IncomingMessage } from "../attributes";
 import { explain, STATUS, statusOf } from "../errors";
 import { DEFAULT_ACK_DEADLINE_SECONDS } from "../options";
+import { AckSender, type AckOptions, type UnconfirmedError } from "./acks";
 import { fullName, rpcClient } from "./connection";
 
 type PullResponse = protos.google.pubsub.v1.IPullResponse;
@@ -10,11 +12,9 @@ export interface PulledMessage extends IncomingMessage {
   readonly ackId: string;
 }
 
-export interface PullerOptions {
+export interface PullerOptions extends AckOptions {
   /** The length of each renewed lease. Default: 60. */
   readonly ackDeadlineSeconds?: number;
-  /** The longest that an ack, a release or a renewal may take, with its retries. Default: a minute. */
-  readonly callTimeoutMs?: number;
   /** Told of a failed renewal. It is tried again a second later. */
   readonly onRenewalError?: (error: Error) => void;
 }
@@ -43,12 +43,14 @@ export interface StreamOptions {
 const END_STREAM_MS = 5000;
 // The first lease is the subscription's own, which is never under 10 seconds.
 const RENEWAL_CHECK_MS = 1000;
-// Google allows 512 KB a request.
-const ACK_REQUEST_BYTES = 500_000;
+/** In place of the time of a renewal, for a lease that has run out or is being handed back. */
+const NEVER = Infinity;
+const GRPC_CANCELLED = 1;
 
 /** Pulls from one subscription. It renews each message's lease until `ack`, `release` or `close`. */
 export class Puller {
-  /** When each lease is next due for renewal. */
+  readonly acks: AckSender;
+  /** By ack ID, when each lease is next due for renewal. */
   private readonly leases = new Map<string, number>();
   private readonly renewals = new Set<Promise<void>>();
   private readonly timer = setInterval(() => this.renewDue(), RENEWAL_CHECK_MS).unref();
@@ -57,7 +59,9 @@ export class Puller {
     private readonly pubsub: PubSub,
     private readonly subscription: string,
     private readonly options: PullerOptions = {},
-  ) {}
+  ) {
+    this.acks = new AckSender(pubsub, subscription, options);
+  }
 
   /** How many messages it holds. */
   get held(): number {
@@ -67,25 +71,22 @@ export class Puller {
   /** One pull of up to 1,000 messages, with no retry. An empty result does not mean an empty subscription. */
   async pull(maxMessages: number, options: PullOptions = {}): Promise<PulledMessage[]> {
     const { timeoutMs = 60_000, signal, returnImmediately } = options;
-    let cancel = (): void => {};
+    const cancellation = cancellationBy(signal);
     try {
       const client = await rpcClient(this.pubsub, "SubscriberClient");
       const subscription = await fullName(this.pubsub, "subscriptions", this.subscription);
       if (signal?.aborted) return [];
-      // `client.pull` hides the call's `cancel`.
-      const call = client.innerApiCalls.pull!(
+      const call = client.pull(
         { subscription, maxMessages: Math.min(maxMessages, LIMITS.messagesPerRequest), returnImmediately },
-        { timeout: timeoutMs, retry: null, otherArgs: routing(subscription) },
-      ) as Promise<[PullResponse]> & { cancel(): void };
-      cancel = () => call.cancel();
-      signal?.addEventListener("abort", cancel);
-      const [response] = await call;
+        { timeout: timeoutMs, retry: null, otherArgs: { options: { interceptors: [cancellation.interceptor] } } },
+      );
+      const [response] = await Promise.race([call, cancellation.cancelled]);
       return this.hold(response);
     } catch (error) {
       if (signal?.aborted || (!returnImmediately && statusOf(error) === STATUS.deadlineExceeded)) return [];
       throw explain(error, "pull from", this.subscription, "subscriber");
     } finally {
-      signal?.removeEventListener("abort", cancel);
+      cancellation.end();
     }
   }
 
@@ -94,7 +95,8 @@ export class Puller {
     const subscription = await fullName(this.pubsub, "subscriptions", this.subscription);
     const client = await rpcClient(this.pubsub, "SubscriberClient");
     if (end.aborted) return;
-    const call = client.streamingPull({ otherArgs: routing(subscription) });
+    const headers = { "x-goog-request-params": `subscription=${encodeURIComponent(subscription)}` };
+    const call = client.streamingPull({ otherArgs: { headers } });
     let timer: NodeJS.Timeout | undefined;
     const cancel = (): void => call.cancel();
     signal.addEventListener("abort", cancel);
@@ -122,11 +124,10 @@ export class Puller {
     }
   }
 
-  /** Acks in order, in requests of legal size. If it throws, it still holds them all. */
+  /** Acks in order. If it throws an `UnconfirmedError`, it still holds the messages for which another try can help. */
   async ack(messages: readonly Pick<PulledMessage, "ackId">[]): Promise<void> {
     const ackIds = messages.map(({ ackId }) => ackId);
-    await this.send("ack on", ackIds);
-    this.forget(messages);
+    this.letGo(ackIds, await this.acks.ack(ackIds));
   }
 
   /** Stops renewing their leases. */
@@ -134,12 +135,14 @@ export class Puller {
     for (const { ackId } of messages) this.leases.delete(ackId);
   }
 
-  /** Hands messages back for redelivery. Those that it no longer holds are left alone. */
+  /** Hands back for redelivery those of the messages that it holds. It fails as `ack` does. */
   async release(messages: readonly Pick<PulledMessage, "ackId">[]): Promise<void> {
-    const ackIds = messages.map(({ ackId }) => ackId).filter((ackId) => this.leases.delete(ackId));
+    const ackIds = messages.map(({ ackId }) => ackId).filter((ackId) => this.leases.has(ackId));
+    if (ackIds.length === 0) return;
+    for (const ackId of ackIds) this.leases.set(ackId, NEVER);
     // A renewal that landed after the release would hide the messages again.
     await Promise.all(this.renewals);
-    await this.send("release messages of", ackIds, 0);
+    this.letGo(ackIds, await this.acks.release(ackIds));
   }
 
   /** Releases all that it holds. Let pulls end first. */
@@ -155,60 +158,64 @@ export class Puller {
     return messages;
   }
 
+  private letGo(ackIds: readonly string[], failure: UnconfirmedError | undefined): void {
+    for (const ackId of ackIds) if (failure?.reasons.get(ackId) !== "transient") this.leases.delete(ackId);
+    if (failure) throw failure;
+  }
+
   private renewDue(): void {
-    const { ackDeadlineSeconds = DEFAULT_ACK_DEADLINE_SECONDS, onRenewalError } = this.options;
     const now = performance.now();
     const due: string[] = [];
     for (const [ackId, time] of this.leases) if (time <= now) due.push(ackId);
-    for (const ackIds of ackRequests(due)) {
-      const renewAt = (time: number): void => {
-        for (const ackId of ackIds) if (this.leases.has(ackId)) this.leases.set(ackId, time);
-      };
-      renewAt(now + (ackDeadlineSeconds * 1000) / 3);
-      const renewal = this.send("renew leases on", ackIds, ackDeadlineSeconds)
-        .catch((error: Error) => {
-          renewAt(0);
-          onRenewalError?.(error);
-        })
-        .finally(() => this.renewals.delete(renewal));
+    for (const ackIds of this.acks.requests(due)) {
+      const renewal = this.renew(ackIds).finally(() => this.renewals.delete(renewal));
       this.renewals.add(renewal);
     }
   }
 
-  /** Acks, or sets the deadline if there is one. It needs no lease of its own on them. */
-  async send(action: string, all: readonly string[], ackDeadlineSeconds?: number): Promise<void> {
-    try {
-      for (const ackIds of ackRequests(all)) {
-        const client = await rpcClient(this.pubsub, "SubscriberClient");
-        const subscription = await fullName(this.pubsub, "subscriptions", this.subscription);
-        const call = { timeout: this.options.callTimeoutMs ?? 60_000 };
-        if (ackDeadlineSeconds === undefined) await client.acknowledge({ subscription, ackIds }, call);
-        else await client.modifyAckDeadline({ subscription, ackIds, ackDeadlineSeconds }, call);
-      }
-    } catch (error) {
-      throw explain(error, action, this.subscription, "subscriber");
+  private async renew(ackIds: readonly string[]): Promise<void> {
+    const { ackDeadlineSeconds = DEFAULT_ACK_DEADLINE_SECONDS, onRenewalError } = this.options;
+    const next = performance.now() + (ackDeadlineSeconds * 1000) / 3;
+    for (const ackId of ackIds) this.leases.set(ackId, next);
+    const failure = await this.acks.renew(ackIds, ackDeadlineSeconds);
+    if (!failure) return;
+    for (const [ackId, reason] of failure.reasons) {
+      if (this.leases.get(ackId) === next) this.leases.set(ackId, reason === "expired" ? NEVER : 0);
     }
+    onRenewalError?.(failure);
   }
 }
 
-function routing(subscription: string): { headers: Record<string, string> } {
-  return { headers: { "x-goog-request-params": `subscription=${encodeURIComponent(subscription)}` } };
+interface Cancellation {
+  readonly interceptor: Interceptor;
+  /** Rejects when the signal aborts. Over REST no interceptor runs, so the caller races the call with this. */
+  readonly cancelled: Promise<never>;
+  end(): void;
 }
 
-/** Cuts ack IDs into groups that each fit in a request. */
-export function* ackRequests(ackIds: readonly string[]): Generator<string[]> {
-  let request: string[] = [];
-  let bytes = 0;
-  for (const ackId of ackIds) {
-    const size = ackId.length + 3;
-    if (request.length === LIMITS.messagesPerRequest || bytes + size > ACK_REQUEST_BYTES) {
-      yield request;
-      [request, bytes] = [[], 0];
-    }
-    request.push(ackId);
-    bytes += size;
-  }
-  if (request.length > 0) yield request;
+/** Lets a signal cancel one call. `SubscriberClient.pull` takes no signal, but it does take gRPC's interceptors. */
+function cancellationBy(signal: AbortSignal | undefined): Cancellation {
+  let call: ReturnType<Parameters<Interceptor>[1]> | undefined;
+  let onAbort = (): void => {};
+  const cancelled = new Promise<never>((_, reject) => {
+    onAbort = () => {
+      call?.cancelWithStatus(GRPC_CANCELLED, "The pull was given up");
+      reject(signal?.reason);
+    };
+  });
+  // The signal can abort before the caller has begun to race.
+  cancelled.catch(() => {});
+  signal?.addEventListener("abort", onAbort);
+  return {
+    cancelled,
+    end: () => signal?.removeEventListener("abort", onAbort),
+    interceptor(options, next) {
+      call = next(options);
+      if (signal?.aborted) queueMicrotask(onAbort);
+      // gRPC's type asks for its own class, which may be of another copy of the package. Any call will do.
+      return call as ReturnType<Interceptor>;
+    },
+  };
 }
 
 function toMessage({ ackId, message, deliveryAttempt }: protos.google.pubsub.v1.IReceivedMessage): PulledMessage {
@@ -216,7 +223,8 @@ function toMessage({ ackId, message, deliveryAttempt }: protos.google.pubsub.v1.
   return {
     ackId: ackId ?? "",
     id: message?.messageId ?? "",
-    data: message?.data as Buffer,
+    // Google's client gives an empty body as a list.
+    data: Buffer.isBuffer(message?.data) ? message.data : Buffer.from(message?.data ?? ""),
     attributes: message?.attributes ?? {},
     orderingKey: message?.orderingKey || undefined,
     publishTime: new Date(Number(seconds ?? 0) * 1000 + (nanos ?? 0) / 1e6),

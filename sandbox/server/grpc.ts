@@ -10,8 +10,6 @@ import type { Json } from "../resources";
 
 /** Above Pub/Sub's own limit, so that an oversized publish gets Pub/Sub's error and not the transport's. */
 const MAX_RECEIVED_BYTES = 64 * 2 ** 20;
-/** Clients drop a reply whose trailers are too large. With no list, they take every ack of the call as failed. */
-const MAX_LISTED_ACK_IDS = 150;
 
 const encode = (type: Type, plain: object): Buffer => type.encode(type.fromObject(plain)).finish() as Buffer;
 
@@ -19,7 +17,7 @@ function toStatus(cause: unknown): Partial<grpc.StatusObject> {
   const { status, message, ackFailures } = ApiError.from(cause);
   const code = grpc.status[status];
   const metadata = new grpc.Metadata();
-  if (ackFailures && Object.keys(ackFailures).length <= MAX_LISTED_ACK_IDS) {
+  if (ackFailures) {
     const info = { reason: "EXACTLY_ONCE_ACKID_FAILURE", domain: "pubsub.googleapis.com", metadata: ackFailures };
     const value = encode(rpcRoot.lookupType("google.rpc.ErrorInfo"), info);
     const details = [{ type_url: "type.googleapis.com/google.rpc.ErrorInfo", value }];

@@ -8,7 +8,6 @@ import { Throughput } from "../../client/consumer/throughput";
 import { subscriberSettings } from "../../client/options";
 import { envelopeOf, keyIdOf } from "../../client/stores/keys";
 import { deadLetterCopy } from "../../client/transport/dead-letter";
-import { ackRequests } from "../../client/transport/puller";
 import { gate, range } from "./rig";
 import { newRecord, nothing, storeContract } from "./store-contract";
 
@@ -55,7 +54,8 @@ describe("client parts", () => {
 
   it("lets no follower in while its key's nack is on the way, and lets the redelivery in at once", async () => {
     const [sent, confirmed] = [gate(), gate()];
-    const replies = new Replies({ tryAck: async () => [], handBack: () => (sent.open(), confirmed.opened) } as any);
+    const tryTo = async (reply: string) => (reply === "ack" ? [] : (sent.open(), confirmed.opened.then(() => [])));
+    const replies = new Replies({ tryTo } as any);
     const overtakes = (orderingKey: string, id: string) => replies.wouldOvertake({ orderingKey, id } as any);
     replies.nack([
       { orderingKey: "a", id: "a1" },
@@ -67,16 +67,6 @@ describe("client parts", () => {
     confirmed.open();
     await replies.flush();
     assert.equal(overtakes("b", "b2"), false);
-  });
-
-  it("cuts ack IDs into requests of legal size, in order", () => {
-    for (const length of [10, 210, 900]) {
-      const ids = range(3000).map((n) => String(n).padEnd(length, "x"));
-      const requests = [...ackRequests(ids)];
-      assert.deepEqual(requests.flat(), ids);
-      assert.ok(requests.every((each) => each.length <= 1000 && each.length * (length + 3) < 512_000));
-    }
-    assert.deepEqual([...ackRequests([])], []);
   });
 
   it("cuts a reason to fit beside any body, on a character boundary", () => {

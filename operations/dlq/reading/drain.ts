@@ -79,10 +79,10 @@ export class DrainReader implements DeadLetterSource {
   ) {
     const { lease, notes } = options;
     this.waitMs = options.waitMs ?? DEFAULT_WAIT_MS;
-    this.puller = new Puller(pubsub, queue.drain.path);
+    this.puller = new Puller(pubsub, queue.drain.path, { exactlyOnce: queue.drain.exactlyOnce });
     this.hidden = new HiddenMessages(queue, lease);
     const onError = ({ message }: Error): void => void notes.add(message);
-    this.held = new HeldMessages(this.puller, queue.drain, (count) => lease.holdSeconds(count), onError);
+    this.held = new HeldMessages(this.puller.acks, queue.drain, (count) => lease.holdSeconds(count), onError);
     setMaxListeners(0, this.ending.signal, this.abandoning.signal);
   }
 

@@ -1,15 +1,20 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { LIMITS } from "../../../client/attributes";
-import type { PulledMessage, Puller } from "../../../client/transport/puller";
+import type { AckSender } from "../../../client/transport/acks";
+import type { PulledMessage } from "../../../client/transport/puller";
 import type { Subscription } from "../../../model/topology";
 import { CompactMap } from "../ordering/compact-map";
 import { batches } from "../ordering/pass";
 import { PrivateFile } from "../ordering/private-file";
 import { inParallel } from "../parallel";
 
-/** In place of the time at which a lease is due for renewal. */
-const [RELEASED, ACKED] = [0, -1];
+// These two stand in place of the time at which a lease is due for renewal.
+const RELEASED = 0;
+const ACKED = -1;
 const CHECK_MS = 1000;
 const REQUESTS = 4;
+/** How often, and how far apart, an ack is tried while it waits for an expired message to be pulled again. */
+const REDELIVERY = { tries: 25, pauseMs: 200 };
 
 /** Every message that a command has pulled, and its lease. Ack IDs are long, so they are kept on disk. */
 export class HeldMessages {
@@ -24,7 +29,7 @@ export class HeldMessages {
 
   /** `leaseSeconds` gives the length of a renewal. */
   constructor(
-    private readonly puller: Puller,
+    private readonly acks: AckSender,
     private readonly drain: Subscription,
     private readonly leaseSeconds: (held: number) => number,
     private readonly onRenewalError: (error: Error) => void,
@@ -34,7 +39,7 @@ export class HeldMessages {
     return this.rows.size;
   }
 
-  /** Keeps a message's newest ack ID, since only that counts. `acked` says that an ack of it was lost. */
+  /** Keeps a message's newest ack ID, since only that counts. `acked` says that an ack of the message was lost. */
   hold({ id, ackId }: PulledMessage): "new" | "again" | "acked" {
     const { rows, seen } = this;
     const row = rows.add(id);
@@ -46,18 +51,13 @@ export class HeldMessages {
     return row === seen ? "new" : "again";
   }
 
-  /** Calls that come while a request is out share the next one. If it throws, it still holds them. */
+  /** Calls that come while a request is out share the next one. If it throws, it still holds what was not acked. */
   ack(messages: readonly { id: string }[]): Promise<void> {
     if (!this.nextAck) {
       const rows: number[] = [];
-      const sent = this.lastAck.then(async () => {
+      const sent = this.lastAck.then(() => {
         this.nextAck = undefined;
-        const offsets = rows.map((row) => this.rows.get(row, "offset"));
-        await this.send("ack on", rows);
-        for (const row of rows) this.setDue(row, ACKED);
-        // One whose lease had lapsed may have come again meanwhile.
-        const again = rows.filter((row, index) => this.rows.get(row, "offset") !== offsets[index]);
-        await this.send("ack on", again);
+        return this.ackRows(rows);
       });
       this.nextAck = { rows, sent };
       this.lastAck = sent.catch(() => {});
@@ -71,9 +71,10 @@ export class HeldMessages {
     clearInterval(this.timer);
     // A renewal that landed after the release would hide the messages again.
     await this.renewal;
-    await inParallel(this.dueBy(Infinity), REQUESTS, (rows) => {
+    await inParallel(this.dueBy(Infinity), REQUESTS, async (rows) => {
       for (const row of rows) this.setDue(row, RELEASED);
-      return this.send("release messages of", rows, 0);
+      const failure = await this.acks.release(rows.map(this.ackIdOf));
+      if (failure) throw failure;
     });
   }
 
@@ -81,11 +82,32 @@ export class HeldMessages {
     this.ackIds.close();
   }
 
+  /** A message whose lease has run out is pulled again by this same command, and is then acked with its new ID. */
+  private async ackRows(all: readonly number[]): Promise<void> {
+    let rows = all;
+    for (let tries = 1; rows.length > 0; tries++) {
+      const sent = rows.map((row) => ({ row, offset: this.rows.get(row, "offset"), ackId: this.ackIdOf(row) }));
+      const failure = await this.acks.ack(sent.map(({ ackId }) => ackId));
+      const left: number[] = [];
+      for (const { row, offset, ackId } of sent) {
+        const hasComeAgain = this.rows.get(row, "offset") !== offset;
+        if (hasComeAgain || failure?.reasons.has(ackId)) left.push(row);
+        else this.setDue(row, ACKED);
+      }
+      rows = left;
+      if (!failure) continue;
+      if (!failure.isAboutLeases || tries >= REDELIVERY.tries) throw failure;
+      await sleep(REDELIVERY.pauseMs);
+    }
+  }
+
   private async renewDue(): Promise<void> {
     const seconds = this.leaseSeconds(this.count);
     await inParallel(this.dueBy(performance.now()), REQUESTS, async (rows) => {
       const due = performance.now() + (seconds * 1000) / 2;
-      await this.send("renew leases on", rows, seconds);
+      const failure = await this.acks.renew(rows.map(this.ackIdOf), seconds);
+      // A message whose lease has expired comes again with a new one.
+      if (failure?.has("transient") || failure?.has("refused")) throw failure;
       for (const row of rows) if (this.rows.get(row, "due") > 0) this.setDue(row, due);
     }).catch(this.onRenewalError);
     this.renewal = undefined;
@@ -107,10 +129,6 @@ export class HeldMessages {
     this.rows.set(row, "due", due);
   }
 
-  /** Acks, or sets the deadline if there is one. */
-  private async send(action: string, rows: readonly number[], ackDeadlineSeconds?: number): Promise<void> {
-    const ackIdOf = (row: number): string =>
-      this.ackIds.read([this.rows.get(row, "offset"), this.rows.get(row, "length")]).toString();
-    await this.puller.send(action, rows.map(ackIdOf), ackDeadlineSeconds);
-  }
+  private readonly ackIdOf = (row: number): string =>
+    this.ackIds.read([this.rows.get(row, "offset"), this.rows.get(row, "length")]).toString();
 }

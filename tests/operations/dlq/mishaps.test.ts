@@ -7,7 +7,7 @@ import { split } from "../../../operations/dlq/commands/split";
 import { status } from "../../../operations/dlq/commands/status";
 import { isDone } from "../../../operations/dlq/outcome";
 import { ofKey, range } from "../../client/rig";
-import { counts, events, PROJECT, reasons, recordOf, seeds, World } from "./world";
+import { BUCKET, counts, events, PROJECT, reasons, recordOf, seeds, World } from "./world";
 
 describe("the runbook after a mishap", () => {
   const world = World.perTest();
@@ -143,6 +143,21 @@ describe("the runbook after a mishap", () => {
     });
     assert.deepEqual((await quarantine(...world.on("billing", { reason: "r" }))).counts, counts({ quarantined: 1 }));
     assert.deepEqual(await world.onDrain(), []);
+  });
+
+  it("takes all off an exactly-once drain, though hundreds of leases expired before their acks", async () => {
+    await world.stop();
+    await world.start(120_000);
+    await world.subscribe("once", {
+      topic: `projects/${PROJECT}/topics/dead`,
+      labels: { "quarantine-bucket": BUCKET },
+      enableExactlyOnceDelivery: true,
+    });
+    await world.seed(seeds(...range(600).map(String)));
+    const stop = world.sandbox.faults.onCall(({ name }) => name === "Acknowledge" && (stop(), world.expireLeases()));
+    const outcome = await replay(...world.on("once", { waitMs: 200 }));
+    assert.deepEqual([outcome.counts, isDone(outcome)], [counts({ replayed: 600 }), true]);
+    assert.deepEqual([await world.look("once"), (await world.take("billing")).length], [[], 600]);
   });
 
   it("asks before its first change, even when the first pass had nothing to send", async () => {
