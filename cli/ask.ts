@@ -1,5 +1,5 @@
 import { createInterface } from "node:readline/promises";
-import { UsageError } from "../text/usage-error";
+import { UsageError } from "../text/errors";
 
 /** For a command that changes something. It is checked first, so that a script fails before anything is read. */
 export function requireAnswerable({ dryRun, yes }: { readonly dryRun?: boolean; readonly yes?: boolean }): void {

@@ -2,8 +2,8 @@ import { Option, type Command } from "commander";
 import { commandLine, OUR_COMMAND } from "../text/shell-quote";
 import type { Connection } from "../operations/google";
 import type { LiveProject } from "../operations/project";
-import { UsageError } from "../text/usage-error";
-import { projectFault } from "../table/values/names";
+import { refusalOf, UsageError } from "../text/errors";
+import { parseProjectId } from "../model/names";
 import { note } from "./output";
 import { progressBar } from "./progress";
 
@@ -62,8 +62,8 @@ function projectOf({ project, stack }: LiveOptions): string {
   if (project === undefined && stack === undefined)
     throw new UsageError("say which project, with --project ID or --stack NAME");
   const id = (project ?? projectOfStack(stack!)).trim().replace(/^projects\//, "");
-  const fault = projectFault(id);
-  if (fault) throw new UsageError(`${project === undefined ? "gcp:project" : "--project"} ${id}: ${fault}`);
+  const refusal = refusalOf(() => parseProjectId(id));
+  if (refusal) throw new UsageError(`${project === undefined ? "gcp:project" : "--project"} ${id}: ${refusal.message}`);
   return id;
 }
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
-import { UsageError } from "../text/usage-error";
+import { UsageError } from "../text/errors";
 
 /** What each does, and an example. Each is a file in commands/, loaded only when it is asked for. */
 const COMMANDS: Record<string, [string, string]> = {

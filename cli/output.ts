@@ -1,6 +1,7 @@
 // Results go to standard output. Progress, notes and errors go to standard error.
 import { styleText } from "node:util";
-import { formatProblem, printable, type Problem } from "../table/problems";
+import { formatProblem, type Problem } from "../table/problems";
+import { printable } from "../text/printable";
 
 type Colour = Parameters<typeof styleText>[0];
 

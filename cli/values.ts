@@ -1,12 +1,11 @@
 // Parsers for what people type after a flag.
 import { readFileSync, statSync } from "node:fs";
 import { InvalidArgumentError } from "commander";
-import { DAY } from "../text/duration";
+import { DAY, parseDuration } from "../text/duration";
 import { CAUSE_PREFIXES, MAX_IDS_BYTES } from "../operations/dlq/limits";
 import { decode } from "../table/files/folder";
-import { Refusal, refuse } from "../table/problems";
-import { parseDuration } from "../table/values/duration";
-import { parseBucket } from "../table/values/names";
+import { Refusal, refuse } from "../text/errors";
+import { parseBucket } from "../model/names";
 import { parseSize } from "../table/values/size";
 
 /** Lets commander report a refusal with its flag. */

@@ -1,13 +1,13 @@
 import * as pulumi from "@pulumi/pulumi";
 import { shortName, topicPath } from "../model/paths";
-import type { Plan } from "../table/plan";
+import type { ResolvedTable } from "../model/resolved";
 import type { ClientSettings } from "../table/expand/client-settings";
 import type { MessagingArgs } from "./args/components";
 import { DeadLetterQueue } from "./dead-letter-queue";
+import { handDown, planTable } from "./inputs";
+import type { Outputs } from "./inputs/outputs";
+import { withoutStackTraces } from "./inputs/private-api";
 import { OrderedTopic } from "./ordered-topic";
-import { handDown, planTable } from "./planning";
-import type { Outputs } from "./planning/outputs";
-import { withoutStackTraces } from "./planning/private-api";
 import { ReliableSubscription } from "./reliable-subscription";
 import { declareChannels, declareDashboard } from "./resources/monitoring";
 import { grantOperators } from "./resources/operators";
@@ -30,28 +30,28 @@ export class Messaging extends pulumi.ComponentResource {
   readonly outputs: MessagingOutputs;
 
   constructor(name: string, args: MessagingArgs, opts?: pulumi.ComponentResourceOptions) {
-    const { plan, outputs } = planTable(args, opts);
+    const { resolved, outputs } = planTable(args, opts);
     super("reliable-pubsub:index:Messaging", name, {}, opts);
-    this.outputs = withoutStackTraces(this, () => this.declare(name, plan, outputs));
+    this.outputs = withoutStackTraces(this, () => this.declare(name, resolved, outputs));
     this.registerOutputs({});
   }
 
-  private declare(name: string, plan: Plan, outputs: Outputs): MessagingOutputs {
+  private declare(name: string, resolved: ResolvedTable, outputs: Outputs): MessagingOutputs {
     const child = { parent: this };
-    const afterApis = { ...child, dependsOn: declareApis(this, name, plan) };
-    const agent = ServiceAgent.declare(name, plan.project, outputs, afterApis);
-    const channels = declareChannels(name, plan, outputs, afterApis);
-    const quarantineBucket = declareQuarantine(this, name, plan, { agent, outputs });
+    const afterApis = { ...child, dependsOn: declareApis(this, name, resolved) };
+    const agent = ServiceAgent.declare(name, resolved.project, outputs, afterApis);
+    const channels = declareChannels(name, resolved, outputs, afterApis);
+    const quarantineBucket = declareQuarantine(this, name, resolved, { agent, outputs });
     const shared = { agent, outputs, channels, quarantineBucket, schemas: new Map() };
-    handDown(this, plan, shared);
+    handDown(this, resolved, shared);
 
     const topics = new Map<string, OrderedTopic>();
-    for (const { name, row } of plan.topics) {
+    for (const { name, row } of resolved.topics) {
       this.topics[row] = new OrderedTopic(name, {}, child);
-      topics.set(topicPath(plan.project, name), this.topics[row]);
+      topics.set(topicPath(resolved.project, name), this.topics[row]);
     }
-    const queues = new Map(plan.queues.map(({ name }) => [name, new DeadLetterQueue(name, {}, child)]));
-    for (const { name, row, topic, deadLetter, copiesDeadLetters } of plan.subscriptions) {
+    const queues = new Map(resolved.queues.map(({ name }) => [name, new DeadLetterQueue(name, {}, child)]));
+    for (const { name, row, topic, deadLetter, copiesDeadLetters } of resolved.subscriptions) {
       const args = {
         topic: topics.get(topic) ?? queues.get(copiesDeadLetters ? shortName(topic) : "")?.topic.id ?? topic,
         deadLetterQueue: queues.get(deadLetter?.topic ?? ""),
@@ -60,11 +60,11 @@ export class Messaging extends pulumi.ComponentResource {
     }
 
     // Publishers come last: what they send before a subscription exists never reaches it.
-    for (const { row, publishers, publisherValues } of plan.topics)
+    for (const { row, publishers, publisherValues } of resolved.topics)
       this.topics[row]!.grantPublish(outputs.members(publishers, publisherValues));
     const rows = { topics: topics.values(), queues: queues.values(), subscriptions: Object.values(this.subscriptions) };
-    grantOperators(this, name, plan, rows, shared);
-    if (plan.dashboard) declareDashboard(name, plan, outputs, afterApis);
+    grantOperators(this, name, resolved, rows, shared);
+    if (resolved.dashboard) declareDashboard(name, resolved, outputs, afterApis);
 
     return {
       topics: Object.fromEntries(Object.entries(this.topics).map(([row, { topic }]) => [row, topic.id])),

@@ -1,10 +1,10 @@
 import type * as pubsub from "@pulumi/gcp/pubsub";
 import * as pulumi from "@pulumi/pulumi";
-import type { TopicPlan } from "../table/plan";
+import type { ResolvedTopic } from "../model/resolved";
 import { ROLES } from "../table/expand/project";
 import { topicFields } from "../table/expand/pubsub";
 import type { OrderedTopicArgs } from "./args/components";
-import { planTopic, type Shared } from "./planning";
+import { planTopic, type Shared } from "./inputs";
 import { Grants, type Granted, type Grantees } from "./resources/grants";
 import { declareSchema, declareTopic } from "./resources/pubsub";
 
@@ -12,7 +12,7 @@ import { declareSchema, declareTopic } from "./resources/pubsub";
 export class OrderedTopic extends pulumi.ComponentResource {
   readonly topic: pubsub.Topic;
   /** The arguments, checked and with every default filled in. */
-  readonly plan: TopicPlan;
+  readonly plan: ResolvedTopic;
   /** @internal */
   readonly shared: Shared;
   /** @internal What must exist before anyone may publish, or their messages would reach nobody. */
@@ -21,17 +21,17 @@ export class OrderedTopic extends pulumi.ComponentResource {
   readonly grants: Grants;
 
   constructor(name: string, args: OrderedTopicArgs = {}, opts?: pulumi.ComponentResourceOptions) {
-    const { plan, isRow, sharedWith } = planTopic(name, args, opts);
+    const { resolved, isRow, sharedWith } = planTopic(name, args, opts);
     super("reliable-pubsub:index:OrderedTopic", name, {}, opts);
-    this.plan = plan;
+    this.plan = resolved;
     this.shared = sharedWith(this);
 
-    const schema = declareSchema(this, plan, this.shared);
-    this.topic = declareTopic(this, plan, topicFields(plan), this.shared, schema);
-    this.grants = Grants.onTopic(this, plan, this.topic);
+    const schema = declareSchema(this, resolved, this.shared);
+    this.topic = declareTopic(this, resolved, topicFields(resolved), this.shared, schema);
+    this.grants = Grants.onTopic(this, resolved, this.topic);
 
     // Messaging grants these itself, once it has declared the subscriptions.
-    if (!isRow) this.grantPublish(this.shared.outputs.members(plan.publishers, plan.publisherValues));
+    if (!isRow) this.grantPublish(this.shared.outputs.members(resolved.publishers, resolved.publisherValues));
     this.registerOutputs({});
   }
 

@@ -1,8 +1,8 @@
 import * as pulumi from "@pulumi/pulumi";
 import { tableInConfig } from "../table/files/config";
 import type { MessagingArgs } from "./args";
-import { asRunError, projectFolder } from "./planning/config";
-import { isSecretConfig } from "./planning/private-api";
+import { asRunError, projectFolder } from "./inputs/config";
+import { isSecretConfig } from "./inputs/private-api";
 
 /** The arguments for `Messaging` from the stack's config keys `table`, `overrides` and `gcp:project`. */
 export function readStackTable(): MessagingArgs {

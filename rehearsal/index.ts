@@ -1,6 +1,6 @@
 import { getHeapStatistics } from "node:v8";
-import { DAY } from "../text/duration";
 import { groupBy } from "../model/group-by";
+import { attributesThatPass } from "../model/matching-attributes";
 import { shortName } from "../model/paths";
 import { unknownsIn, type UnknownValue } from "../model/read/unknowns";
 import { findingsIn } from "../model/rules";
@@ -8,9 +8,9 @@ import type { Finding } from "../model/rules/finding";
 import { byPath, type Resource, type Subscription, type Topic } from "../model/topology";
 import { topologyIn, type Reading } from "../review/program";
 import { startSandbox, type Inventory } from "../sandbox";
-import { attributesThatPass } from "../table/matching-attributes";
+import { DAY } from "../text/duration";
+import { UsageError } from "../text/errors";
 import { nearest } from "../text/suggest";
-import { UsageError } from "../text/usage-error";
 import { deploy } from "./deploy";
 import { isStandIn } from "./deploy/stand-ins";
 import { eventsArriveInOrder } from "./scenes/order";
@@ -37,7 +37,7 @@ export interface Rehearsal {
   readonly rows: readonly { readonly subscription: string; readonly cells: Record<Check, Cell> }[];
 }
 
-export type Rehearsed = Pick<Reading, "declared" | "plans" | "unseen">;
+export type Rehearsed = Pick<Reading, "declared" | "tables" | "unseen">;
 
 /** Deploys what a stack declares into a sandbox of its own, and takes every row down its failure path. */
 export async function rehearse(
@@ -50,7 +50,7 @@ export async function rehearse(
   let stage: Stage | undefined;
   try {
     onStep(0, SCENES.length + 2, "deploying");
-    stage = await Stage.connect(sandbox, await deploy(reading, sandbox), reading.plans);
+    stage = await Stage.connect(sandbox, await deploy(reading, sandbox), reading.tables);
     await stage.open();
     const chosen = choose(stage.rows, only);
     const live = chosen.filter((row): row is LiveRow => Boolean(row.consumer && row.attributes));

@@ -3,9 +3,9 @@ import { AlertIndex, thresholdsOn } from "../model/alerts/watchers";
 import { groupBy } from "../model/group-by";
 import { successorAmong } from "../model/moves";
 import { splitFilter } from "../model/replay-filter";
+import type { ResolvedTable } from "../model/resolved";
 import { byPath, byQueue, deliveryOf, type Subscription, type Topology } from "../model/topology";
 import { isUnknown } from "../model/unknown";
-import type { Plan } from "../table/plan";
 import { topologyOf } from "../table/expand";
 import { ROLES } from "../table/expand/project";
 import type { Deployment } from "./deploy";
@@ -35,8 +35,8 @@ export interface Expectation {
   readonly forgottenAfter?: number;
 }
 
-export function expectations({ topology }: Deployment, plans: readonly Plan[]): Expectation[] {
-  const ours = plans.map(topologyOf);
+export function expectations({ topology }: Deployment, tables: readonly ResolvedTable[]): Expectation[] {
+  const ours = tables.map(topologyOf);
   const deployed = byPath(topology.subscriptions);
   const all = [
     ...ours.flatMap(({ subscriptions }) => subscriptions),

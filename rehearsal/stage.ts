@@ -1,14 +1,14 @@
 import type { v1 } from "@google-cloud/pubsub";
 import pLimit from "p-limit";
 import { rpcClient } from "../client/transport/connection";
-import { MINUTE } from "../text/duration";
 import { groupBy } from "../model/group-by";
+import { attributesThatPass, publishable } from "../model/matching-attributes";
 import { projectOf } from "../model/paths";
+import type { ResolvedTable } from "../model/resolved";
 import { byPath, deliveryOf, type Subscription } from "../model/topology";
 import { Connection } from "../operations/google";
 import type { Incident, Inventory, Sandbox } from "../sandbox";
-import { attributesThatPass, publishable } from "../table/matching-attributes";
-import type { Plan } from "../table/plan";
+import { MINUTE } from "../text/duration";
 import { pullConsumer, PushEndpoint, type Consumer } from "./consumers";
 import type { Deployment } from "./deploy";
 import { expectations, type Expectation, type Expected } from "./rows";
@@ -75,8 +75,8 @@ export class Stage {
     }));
   }
 
-  static async connect(sandbox: Sandbox, deployment: Deployment, plans: readonly Plan[]): Promise<Stage> {
-    const expected = expectations(deployment, plans);
+  static async connect(sandbox: Sandbox, deployment: Deployment, tables: readonly ResolvedTable[]): Promise<Stage> {
+    const expected = expectations(deployment, tables);
     const project = projectOf(expected[0]?.meant.path ?? "") || "demo-local";
     const connection = new Connection({ project, emulatorHost: sandbox.host });
     const publisher = await rpcClient(connection.pubsub, "PublisherClient");

@@ -3,8 +3,8 @@ import { projectOf, subscriptionPath, topicPath } from "../model/paths";
 import { byPath } from "../model/topology";
 import { readStack, requireWhole } from "../review/program";
 import { openStack } from "../review/program/stacks";
-import { clientSettings, type ClientSettings } from "../table/expand/client-settings";
 import { startSandbox, type Sandbox, type SandboxOptions } from "../sandbox";
+import { clientSettings, type ClientSettings } from "../table/expand/client-settings";
 import { deploy } from "./deploy";
 
 export interface StackOptions extends SandboxOptions {
@@ -39,14 +39,14 @@ export async function startStack({
   sandbox.actAs(as);
   const { speed } = options;
   const deployed = byPath(topology.subscriptions);
-  const subscriptions = reading.plans.flatMap((plan) =>
-    plan.subscriptions.map((row) => {
+  const subscriptions = reading.tables.flatMap((resolved) =>
+    resolved.subscriptions.map((row) => {
       const settings = clientSettings(row, deployed.get(subscriptionPath(row.project, row.name)));
       return [row.row, { ...settings, ...(speed !== undefined && { speed }) }] as const;
     }),
   );
-  const topics = reading.plans.flatMap((plan) =>
-    plan.topics.map(({ row, project, name }) => [row, topicPath(project, name)] as const),
+  const topics = reading.tables.flatMap((resolved) =>
+    resolved.topics.map(({ row, project, name }) => [row, topicPath(project, name)] as const),
   );
   return Object.assign(sandbox, {
     project: projectOf([...topology.subscriptions, ...topology.topics][0]?.path ?? ""),

@@ -1,14 +1,14 @@
 // The audit's rules and Google's limits, on what a plan will leave behind.
-import type { EnginePlan } from "../model/read/engine-plan";
+import { note, printJson } from "../cli/output";
+import { annotate } from "../cli/reports/annotations";
+import { showFindings } from "../cli/reports/findings";
 import { readDeclared } from "../model/read/declared";
+import type { ToolPlan } from "../model/read/tool-plan";
 import { findingsIn, inOrder, sift } from "../model/rules";
 import type { Finding } from "../model/rules/finding";
 import { byPath, byQueue, type Topology } from "../model/topology";
-import { refusalsIn } from "../table/google-limits";
 import { isOurAddress } from "../table/expand/rows";
-import { note, printJson } from "../cli/output";
-import { showFindings } from "../cli/reports/findings";
-import { annotate } from "./annotations";
+import { refusalsIn } from "../table/google-limits";
 import { readWholePlan } from "./plan-file";
 import { fixFor, spell } from "./tool-words";
 
@@ -18,7 +18,7 @@ export interface PlanOptions {
   readonly json?: boolean;
 }
 
-export function refusalsOf({ tool }: EnginePlan, topology: Topology): Finding[] {
+export function refusalsOf({ tool }: ToolPlan, topology: Topology): Finding[] {
   return refusalsIn(topology, (field) => spell(tool, field));
 }
 

@@ -1,19 +1,19 @@
 // The problems of each stack's table and program.
 import { basename, dirname } from "node:path";
-import { unknownsIn } from "../model/read/unknowns";
-import type { Finding } from "../model/rules/finding";
-import { byPath, type Resource, type Topology } from "../model/topology";
-import { readingOf, readStack, topologyIn, type Reading } from "./program";
-import { chooseStacks, openProject } from "./program/stacks";
-import { onDisk, PROJECT_FILES } from "../table/files/folder";
-import { resolveBareTable } from "../table/files/stack";
-import { mergePlans } from "../table/plan";
-import { TableError } from "../table/problems";
-import { backstopAdvice } from "../table/resolve/notes";
-import { UsageError } from "../text/usage-error";
 import { printJson } from "../cli/output";
 import { whileWorking } from "../cli/progress";
 import { checkedAsJson, showChecked, type Checked } from "../cli/reports/check";
+import { unknownsIn } from "../model/read/unknowns";
+import { mergeTables } from "../model/resolved";
+import type { Finding } from "../model/rules/finding";
+import { byPath, type Resource, type Topology } from "../model/topology";
+import { onDisk, PROJECT_FILES } from "../table/files/folder";
+import { resolveBareTable } from "../table/files/stack";
+import { TableError } from "../table/problems";
+import { backstopAdvice } from "../table/resolve/notes";
+import { UsageError } from "../text/errors";
+import { readingOf, readStack, topologyIn, type Reading } from "./program";
+import { chooseStacks, openProject } from "./program/stacks";
 
 export interface StackOptions {
   readonly stack?: string;
@@ -28,7 +28,7 @@ export async function checkStacks(
   { stack, strict, json, format }: StackOptions,
 ): Promise<boolean> {
   const checked = await whileWorking("running the program", checkAll(file, stack));
-  const ok = checked.every(({ plan, problems }) => plan && !(strict && problems.length > 0));
+  const ok = checked.every(({ resolved, problems }) => resolved && !(strict && problems.length > 0));
   if (json) printJson({ ok, stacks: checked.map(checkedAsJson) });
   else showChecked(checked, format);
   return ok;
@@ -59,14 +59,14 @@ async function attempt(name: string, read: () => Reading | Promise<Reading>): Pr
 }
 
 function judge(name: string, reading: Reading): Checked {
-  const { plans, failure, wasRun } = reading;
+  const { tables, failure, wasRun } = reading;
   const problems = reading.problems.filter(({ severity }) => severity !== "note");
   const notes = reading.problems.filter(({ severity }) => severity === "note");
   if (problems.some(({ severity }) => severity === "error")) return { name, problems, notes };
-  if (failure && plans.length === 0) throw TableError.at([], `the Pulumi program failed: ${failure}`);
+  if (failure && tables.length === 0) throw TableError.at([], `the Pulumi program failed: ${failure}`);
   const unseen = [...reading.unseen, ...(failure ? [`what the program declares, since it failed: ${failure}`] : [])];
-  const plan = mergePlans(plans);
-  const checked = { name, problems, notes: [...notes, ...backstopAdvice(plan)], unseen, plan };
+  const resolved = mergeTables(tables);
+  const checked = { name, problems, notes: [...notes, ...backstopAdvice(resolved)], unseen, resolved };
   return wasRun
     ? { ...checked, unknown: unknownsIn(reading.declared), findings: beyondTheRows(topologyIn(reading)) }
     : checked;

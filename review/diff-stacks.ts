@@ -1,16 +1,16 @@
 // The stacks in the working tree, compared with what they were at a git revision.
+import type { Located, StackDiff } from "../cli/reports/diff";
 import { compare } from "../model/compare";
 import { unknownsIn } from "../model/read/unknowns";
-import { someOf } from "../model/rules/finding";
-import { isOnlyItsTable, readProgram, readTable, requireWhole, topologyIn, type Reading } from "./program";
-import { chooseStacks, openProject } from "./program/stacks";
+import { compareTables_ } from "../table/expand/compare";
 import { PROJECT_FILES, type Folder } from "../table/files/folder";
 import { Project, type Stack } from "../table/files/stack";
-import { code } from "../text/markdown";
 import { errorsAmong, formatProblem, TableError, throwErrors } from "../table/problems";
-import { comparePlans } from "../table/expand/compare";
-import type { Located, StackDiff } from "../cli/reports/diff";
+import { code } from "../text/markdown";
+import { someOf } from "../text/printable";
 import { atRevision, type Revision } from "./git";
+import { isOnlyItsTable, readProgram, readTable, requireWhole, topologyIn, type Reading } from "./program";
+import { chooseStacks, openProject } from "./program/stacks";
 import { withRowsToAdd } from "./row-to-add";
 
 export async function diffStacks(base: string, only?: string): Promise<{ diffs: StackDiff[]; notes: string[] }> {
@@ -54,11 +54,13 @@ async function diffStack(
   if (base instanceof TableError) return notCompared(base);
   const finish = ({ changes, ...result }: Result): Result => ({
     ...result,
-    changes: withRowsToAdd(withPositions(changes, head, baseStack), now.plans, head),
+    changes: withRowsToAdd(withPositions(changes, head, baseStack), now.tables, head),
   });
   if (now.wasRun && (before?.wasRun || !baseStack)) return finish(comparePrograms(before, now));
 
-  const tables = finish(compareTables(baseStack, runs && head.hasTable ? readTable(head, now.plans[0]?.project) : now));
+  const tables = finish(
+    compareTables(baseStack, runs && head.hasTable ? readTable(head, now.tables[0]?.project) : now),
+  );
   const failure = now.failure ?? before?.failure;
   if (!failure) return tables;
   const whose = now.failure ? "the program" : "the base's program";
@@ -84,7 +86,7 @@ function readBase(stack: Stack, revision: Revision): Promise<Reading> {
     .checkOut((directory) => readProgram(stack, directory))
     .catch((error: unknown) => {
       if (!(error instanceof TableError)) throw error;
-      return { plans: [], declared: [], problems: [], unseen: [], wasRun: false, failure: error.message };
+      return { tables: [], declared: [], problems: [], unseen: [], wasRun: false, failure: error.message };
     });
 }
 
@@ -101,14 +103,14 @@ function comparePrograms(before: Reading | undefined, now: Reading): Result {
 
 /** A base that today's rules refuse may well be deployed, so as much of it as can be read is compared. */
 function compareTables(base: Stack | undefined, now: Reading): Result {
-  const project = now.plans[0]?.project;
+  const project = now.tables[0]?.project;
   const old = base?.hasTable ? orError(() => readTable(base, isOnlyItsTable(base) ? undefined : project)) : undefined;
   if (old instanceof TableError) return notCompared(old);
-  if (!old?.plans[0]!.project) {
+  if (!old?.tables[0]!.project) {
     const notes = ["the base has no table for it, so everything is new."];
-    return { compared: true, changes: comparePlans(undefined, now.plans[0]!), notes };
+    return { compared: true, changes: compareTables_(undefined, now.tables[0]!), notes };
   }
-  const changes = comparePlans(old.plans[0], now.plans[0]!);
+  const changes = compareTables_(old.tables[0], now.tables[0]!);
   const errors = errorsAmong(old.problems);
   if (errors.length === 0) return { compared: true, changes, notes: [] };
   const note = `the base no longer passes \`check\`: ${code(formatProblem(errors[0]!))}. Its refused values count as defaults here.`;
@@ -125,7 +127,7 @@ function notCompared({ problems }: TableError): Result {
 function counterpart(head: Stack, project: Project, base: Project): Stack | undefined {
   if (base.stacks.includes(head.name)) return base.stack(head.name);
   const identity = (stack: Stack): string =>
-    JSON.stringify([stack.config["gcp:project"], stack.hasTable && stack.resolve().plan.namePrefix]);
+    JSON.stringify([stack.config["gcp:project"], stack.hasTable && stack.resolve().resolved.namePrefix]);
   return base.stacks
     .filter((name) => !project.stacks.includes(name))
     .map((name) => base.stack(name))

@@ -2,8 +2,7 @@ import { spawnSync, type SpawnSyncReturns } from "node:child_process";
 import { dirname, relative, resolve } from "node:path";
 import { LIMITS } from "../table/defaults";
 import { checkSize, decode, PROJECT_FILES, type Folder } from "../table/files/folder";
-import { refuse } from "../table/problems";
-import { UsageError } from "../text/usage-error";
+import { refuse, UsageError } from "../text/errors";
 import { withCheckout } from "./base-checkout";
 
 export interface Revision {

@@ -1,10 +1,9 @@
 import { createReadStream, statSync } from "node:fs";
 import { buffer } from "node:stream/consumers";
 import { Option } from "commander";
-import { NotAPlan, type EnginePlan } from "../model/read/engine-plan";
+import { NotAPlan, type ToolPlan } from "../model/read/tool-plan";
 import { decode } from "../table/files/folder";
-import { Refusal } from "../table/problems";
-import { UsageError } from "../text/usage-error";
+import { Refusal, UsageError } from "../text/errors";
 
 const MOST_MEGABYTES = 200;
 const TOO_LARGE = `it is over the limit of ${MOST_MEGABYTES} MB; plan a smaller root module or stack`;
@@ -14,7 +13,7 @@ export function planOption(): Option {
   return new Option("--plan <file>", about).conflicts("stack");
 }
 
-export async function readPlanFile(file: string): Promise<EnginePlan> {
+export async function readPlanFile(file: string): Promise<ToolPlan> {
   const name = file === "-" ? "standard input" : file;
   const found = file === "-" ? undefined : statSync(file, { throwIfNoEntry: false });
   if (file !== "-" && (!found || found.isDirectory())) throw new UsageError(`--plan: there is no file ${file}`);
@@ -23,8 +22,8 @@ export async function readPlanFile(file: string): Promise<EnginePlan> {
     const bytes = await buffer(limited(file === "-" ? process.stdin : createReadStream(file)));
     if (bytes.subarray(0, 2).toString() === "PK") throw new NotAPlan("it is a saved plan, not its JSON", "terraform");
     // Loaded late, since every `check` and `diff` loads this file for its option.
-    const { readEnginePlan } = require("../model/read/plan") as typeof import("../model/read/plan");
-    return readEnginePlan(decode("it", bytes));
+    const { readToolPlan } = require("../model/read/plan") as typeof import("../model/read/plan");
+    return readToolPlan(decode("it", bytes));
   } catch (error) {
     if (error instanceof TypeError)
       throw new Error(`${name}: ${new NotAPlan("it does not have a plan's shape").message}`, { cause: error });
@@ -41,7 +40,7 @@ async function* limited(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
 }
 
 /** What a failed plan did not reach would look as if it were missing. */
-export async function readWholePlan(file: string): Promise<EnginePlan> {
+export async function readWholePlan(file: string): Promise<ToolPlan> {
   const plan = await readPlanFile(file);
   if (plan.failure) throw new Error(`the plan failed, so it is not whole: ${plan.failure}`);
   return plan;

@@ -1,5 +1,5 @@
 // Fields and fixes as the users of Terraform and of Pulumi write them.
-import type { Tool } from "../model/read/engine-plan";
+import type { Tool } from "../model/read/tool-plan";
 import { AFTER_DEPLOYING } from "../model/rules/context";
 import type { Code, Finding } from "../model/rules/finding";
 

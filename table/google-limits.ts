@@ -1,13 +1,13 @@
 // What Google would refuse of topics and subscriptions that did not come from a table, by the table's own limits.
-import { DAY, MINUTE } from "../text/duration";
+import { parseFilter } from "../model/filter";
+import { isLabelValue, LOOPBACK_URL, parseLabelKey, parseName } from "../model/names";
 import { fault, type Finding } from "../model/rules/finding";
 import { checkDefinition } from "../model/schemas";
 import type { Declaration, Subscription, Topic, Topology } from "../model/topology";
 import { isUnknown } from "../model/unknown";
+import { DAY, MINUTE } from "../text/duration";
+import { refuse } from "../text/errors";
 import { LIMITS } from "./defaults";
-import { parseFilter } from "./filter";
-import { refuse } from "./problems";
-import { isLabelValue, LOOPBACK_URL, nameFault, parseLabelKey } from "./values/names";
 
 type Refused = string | false | undefined;
 
@@ -31,7 +31,7 @@ export function refusalsIn({ topics, subscriptions, schemas }: Topology, spell: 
     }
   };
   const common = ({ name, labels, retention }: Topic | Subscription): Refused[] => [
-    refusedBy("name", name, () => nameFault(name) && refuse(nameFault(name)!)),
+    refusedBy("name", name, parseName),
     outside("messageRetentionDuration", retention, LIMITS.retention),
     ...Object.entries(typeof labels === "object" ? labels : {}).flatMap(([key, value]) => [
       refusedBy("labels", key, parseLabelKey),

@@ -1,4 +1,5 @@
 import type { Position } from "../model/topology";
+import { printable } from "../text/printable";
 
 /** Where a value stands in the table, such as `["subscriptions", "jobs-sub", "ackDeadline"]`. */
 export type Path = readonly (string | number)[];
@@ -101,23 +102,4 @@ export function formatProblem({ severity, position, path, message, code }: Probl
       .filter(Boolean)
       .join(" "),
   );
-}
-
-/** Spells out control and invisible characters, which could move a terminal's cursor or hide the fault. */
-export function printable(text: string): string {
-  return text.replace(/[\p{C}\p{Zl}\p{Zp}\u00a0]/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
-}
-
-/** A value as an error shows it. Maps and lists are never opened, since they may hold a secret. */
-export function show(value: unknown): string {
-  if (typeof value === "string") return JSON.stringify(value.length > 80 ? `${value.slice(0, 77)}...` : value);
-  if (typeof value === "number" || typeof value === "boolean") return String(value);
-  return Array.isArray(value) ? "a list" : value ? "a map" : "nothing";
-}
-
-/** Thrown by a value's parser, with the fix. The schema adds the key and the value. */
-export class Refusal extends Error {}
-
-export function refuse(fix: string): never {
-  throw new Refusal(fix);
 }

@@ -1,4 +1,4 @@
-import { printable } from "../table/problems";
+import { printable } from "./printable";
 
 /** Text that Markdown shows as typed: no emphasis, link, HTML, table cell, mention or template variable. */
 export function escapeMarkdown(text: string): string {

@@ -1,9 +1,10 @@
 import { InvalidArgumentError, type Command } from "commander";
 import type { Resolution } from "../../table/resolve/table";
-import { projectFault } from "../../table/values/names";
+import { parseProjectId } from "../../model/names";
 import { addLiveOptions, withLiveProject, type LiveOptions } from "../live-project";
 import { printJson } from "../output";
 import { allowOption, showFindings } from "../reports/findings";
+import { refusalOf } from "../../text/errors";
 
 interface Options extends LiveOptions {
   readonly alertsProject?: string;
@@ -32,11 +33,11 @@ function resolveStack(name: string): Resolution {
   const { openStack } = require("../../review/program/stacks") as typeof import("../../review/program/stacks");
   const { deployable } = require("../../table/resolve/table") as typeof import("../../table/resolve/table");
   const resolution = openStack(name).stack.resolve();
-  return { ...resolution, plan: deployable(resolution) };
+  return { ...resolution, resolved: deployable(resolution) };
 }
 
 function parseProject(id: string): string {
-  const fault = projectFault(id);
-  if (fault) throw new InvalidArgumentError(fault);
+  const refusal = refusalOf(() => parseProjectId(id));
+  if (refusal) throw new InvalidArgumentError(refusal.message);
   return id;
 }

@@ -1,9 +1,9 @@
 import { Option, type Command } from "commander";
-import { UsageError } from "../../text/usage-error";
-import { allowOption } from "../reports/findings";
 import type { PlanOptions } from "../../review/check-plan";
 import type { StackOptions } from "../../review/check-stacks";
 import { planOption } from "../../review/plan-file";
+import { UsageError } from "../../text/errors";
+import { allowOption } from "../reports/findings";
 
 export function define(command: Command): void {
   command

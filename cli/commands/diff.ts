@@ -1,13 +1,13 @@
 import { Option, type Command } from "commander";
-import { STACK_FLAG } from "../../review/program/stacks";
-import { UsageError } from "../../text/usage-error";
-import { print, printJson } from "../output";
-import { whileWorking } from "../progress";
-import { asPlainText, blocks, toMarkdown, withSafeWays, type Located } from "../reports/diff";
-import { annotate } from "../../review/annotations";
 import { diffPlan, type LossOptions } from "../../review/diff-plan";
 import { diffStacks } from "../../review/diff-stacks";
 import { planOption } from "../../review/plan-file";
+import { STACK_FLAG } from "../../review/program/stacks";
+import { UsageError } from "../../text/errors";
+import { print, printJson } from "../output";
+import { whileWorking } from "../progress";
+import { annotate } from "../reports/annotations";
+import { asPlainText, blocks, toMarkdown, withSafeWays, type Located } from "../reports/diff";
 
 interface Options extends LossOptions {
   readonly base?: string;

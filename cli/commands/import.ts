@@ -1,10 +1,11 @@
 import type { Command } from "commander";
 import type { Import } from "../../operations/import";
 import { LIMITS } from "../../table/defaults";
-import { printable, Refusal, TableError } from "../../table/problems";
+import { TableError } from "../../table/problems";
+import { printable } from "../../text/printable";
 import { addLiveOptions, withLiveProject, type LiveOptions } from "../live-project";
 import { count, note, paint, print, printJson } from "../output";
-import { UsageError } from "../../text/usage-error";
+import { Refusal, UsageError } from "../../text/errors";
 
 interface Options extends LiveOptions {
   readonly topic?: string[];

@@ -3,7 +3,7 @@ import { basename, dirname, join } from "node:path";
 import type { Command } from "commander";
 import { openProject } from "../../review/program/stacks";
 import { PROJECT_FILES } from "../../table/files/folder";
-import { UsageError } from "../../text/usage-error";
+import { UsageError } from "../../text/errors";
 import { print } from "../output";
 
 const PACKAGE = "reliable-pubsub";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { Migration } from "../../operations/moves/migrate";
-import { printable } from "../../table/problems";
+import { printable } from "../../text/printable";
 import { addLiveOptions, withConnection, type LiveOptions } from "../live-project";
 import { note, paint, print, printJson } from "../output";
 import { milliseconds } from "../values";

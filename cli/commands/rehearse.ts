@@ -2,17 +2,17 @@ import type { Command } from "commander";
 import { groupBy } from "../../model/group-by";
 import { shortName } from "../../model/paths";
 import { readDeclared } from "../../model/read/declared";
-import { readStack, requireWhole } from "../../review/program";
-import { openStack, STACK_FLAG } from "../../review/program/stacks";
 import { rehearse, type Rehearsal, type Rehearsed } from "../../rehearsal";
 import { CHECKS, type Cell, type Check } from "../../rehearsal/stage";
-import { printable } from "../../table/problems";
+import { refusalsOf } from "../../review/check-plan";
+import { planOption, readWholePlan } from "../../review/plan-file";
+import { readStack, requireWhole } from "../../review/program";
+import { openStack, STACK_FLAG } from "../../review/program/stacks";
+import { printable } from "../../text/printable";
 import { countResources, describeResources } from "../inventory";
 import { count, paint, print, printJson, printTable } from "../output";
 import { progressBar, whileWorking } from "../progress";
 import { describeUnknowns } from "../reports/check";
-import { refusalsOf } from "../../review/check-plan";
-import { planOption, readWholePlan } from "../../review/plan-file";
 
 const HEADS: Record<Check, string> = {
   order: "Events",
@@ -73,7 +73,7 @@ async function read(options: Options): Promise<{ stack?: string; reading: Rehear
     ({ resource, fix }) => `\n  ${shortName(resource)}: ${fix}`,
   );
   if (refusals.length > 0) throw new Error(`Google would refuse the plan:${refusals.join("")}`);
-  return { reading: { declared: plan.after, plans: [], unseen: plan.unseen } };
+  return { reading: { declared: plan.after, tables: [], unseen: plan.unseen } };
 }
 
 function show(stack: string | undefined, { rows, inventory, mockedOnly, standIns, unseen }: Rehearsal): void {

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { stringify } from "yaml";
 import { readStack, requireWhole } from "../../review/program";
 import { openStack, STACK_FLAG } from "../../review/program/stacks";
-import { printable } from "../../table/problems";
+import { printable } from "../../text/printable";
 import { permissionsFor } from "../../table/expand/permissions";
 import { isOurAddress } from "../../table/expand/rows";
 import { count, note, print } from "../output";

@@ -3,7 +3,7 @@ import { InvalidArgumentError, type Command } from "commander";
 import { openStack, STACK_FLAG } from "../../review/program/stacks";
 import { deployStack } from "../../rehearsal/deploy";
 import { HARSH_BEHAVIOURS, startSandbox, type Harsh, type HarshBehaviour } from "../../sandbox";
-import { UsageError } from "../../text/usage-error";
+import { UsageError } from "../../text/errors";
 import { memberIn, parseMember } from "../../table/values/member";
 import { describeResources } from "../inventory";
 import { note, print } from "../output";

@@ -1,20 +1,21 @@
-import { formatDuration } from "../../text/duration";
 import { groupBy } from "../../model/group-by";
 import { shortName, topicPath } from "../../model/paths";
 import type { UnknownValue } from "../../model/read/unknowns";
-import { someOf, type Finding } from "../../model/rules/finding";
+import type { ResolvedSubscription, ResolvedTable } from "../../model/resolved";
+import type { Finding } from "../../model/rules/finding";
 import { DELIVERY_KEYS, rewindWindow, timeToDeadLetter } from "../../model/topology";
-import { toMermaid } from "../../table/mermaid";
-import type { Plan, SubscriptionPlan } from "../../table/plan";
-import { errorsAmong, formatProblem, printable, type Problem } from "../../table/problems";
 import { operatorsOf } from "../../table/expand/operators";
+import { errorsAmong, formatProblem, type Problem } from "../../table/problems";
+import { formatDuration } from "../../text/duration";
+import { printable, someOf } from "../../text/printable";
 import { COLOURS, count, note, paint, print, printProblems, printTable } from "../output";
-import { annotate } from "../../review/annotations";
+import { annotate } from "./annotations";
+import { toMermaid } from "./mermaid";
 
 export interface Checked {
   readonly name: string;
   /** Only when there is no error. */
-  readonly plan?: Plan;
+  readonly resolved?: ResolvedTable;
   /** Errors and warnings. */
   readonly problems: readonly Problem[];
   readonly notes?: readonly Problem[];
@@ -24,7 +25,7 @@ export interface Checked {
   readonly unseen?: readonly string[];
 }
 
-export function checkedAsJson({ plan, problems, notes = [], ...rest }: Checked): object {
+export function checkedAsJson({ resolved, problems, notes = [], ...rest }: Checked): object {
   const asJson = ({ severity, code, path, message, position }: Problem): object => ({
     severity,
     code,
@@ -32,14 +33,14 @@ export function checkedAsJson({ plan, problems, notes = [], ...rest }: Checked):
     message,
     ...position,
   });
-  const windowOf = plan && rewindWindows(plan);
+  const windowOf = resolved && rewindWindows(resolved);
   return {
     ...rest,
     problems: problems.map(asJson),
     notes: notes.map(asJson),
-    plan: plan && {
-      ...plan,
-      subscriptions: plan.subscriptions.map((row) => ({
+    plan: resolved && {
+      ...resolved,
+      subscriptions: resolved.subscriptions.map((row) => ({
         ...row,
         timeToDeadLetter: timeToDeadLetter(row),
         rewindWindow: windowOf!(row),
@@ -55,33 +56,33 @@ export function showChecked(checked: readonly Checked[], format: "table" | "merm
   printProblems(distinct);
   for (const { position, ...problem } of distinct) annotate(problem.severity, formatProblem(problem), position);
   for (const line of new Set(checked.flatMap(remarksOf))) note(paint(COLOURS.note, printable(line), process.stderr));
-  const plans = checked.flatMap(({ name, plan }) => (plan ? [{ name, plan }] : []));
-  if (format === "mermaid" && plans.length > 0) print(toMermaid(plans));
-  for (const { name, plan } of format === "table" ? plans : []) {
-    const alerts = [...plan.subscriptions, ...plan.queues].flatMap((each) => each.alerts).length;
+  const tables = checked.flatMap(({ name, resolved }) => (resolved ? [{ name, resolved }] : []));
+  if (format === "mermaid" && tables.length > 0) print(toMermaid(tables));
+  for (const { name, resolved } of format === "table" ? tables : []) {
+    const alerts = [...resolved.subscriptions, ...resolved.queues].flatMap((each) => each.alerts).length;
     const parts = [
-      count(plan.topics.length, "topic"),
-      count(plan.subscriptions.length, "subscription"),
-      count(plan.queues.length, "queue"),
+      count(resolved.topics.length, "topic"),
+      count(resolved.subscriptions.length, "subscription"),
+      count(resolved.queues.length, "queue"),
     ];
     print(
-      `${paint("bold", name)}${plan.project && `, in ${plan.project}`}: ${parts.join(", ")}, ${count(alerts, "alert")}`,
+      `${paint("bold", name)}${resolved.project && `, in ${resolved.project}`}: ${parts.join(", ")}, ${count(alerts, "alert")}`,
     );
     const head = ["Subscription", "Topic", "Delivery", "Ack", "Backoff", "Attempts", "Time to DLQ", "Rewind", "Drain"];
-    const windowOf = rewindWindows(plan);
-    if (plan.subscriptions.length > 0)
+    const windowOf = rewindWindows(resolved);
+    if (resolved.subscriptions.length > 0)
       printTable(
         head,
-        plan.subscriptions.map((row) => describe(row, windowOf(row))),
+        resolved.subscriptions.map((row) => describe(row, windowOf(row))),
       );
-    if (plan.subscriptions.some((row) => !windowOf(row)))
+    if (resolved.subscriptions.some((row) => !windowOf(row)))
       print(
         "To get acked messages back with `rewind`, first give the topic a `retention`, or the row `retainAcked: true`.",
       );
-    for (const line of needsOf(plan)) print(printable(line));
+    for (const line of needsOf(resolved)) print(printable(line));
     print();
   }
-  for (const { name, problems } of checked.filter(({ plan }) => !plan))
+  for (const { name, problems } of checked.filter(({ resolved }) => !resolved))
     note(`${name}: ${count(errorsAmong(problems).length, "error")}`);
 }
 
@@ -101,14 +102,14 @@ export function describeUnknowns(unknown: readonly UnknownValue[]): string[] {
 }
 
 /** What the stack cannot grant or make itself. */
-function needsOf(plan: Plan): string[] {
-  const { topics, queues, subscriptions } = plan;
+function needsOf(resolved: ResolvedTable): string[] {
+  const { topics, queues, subscriptions } = resolved;
   const owned = new Set([...topics, ...queues].map(({ project, name }) => topicPath(project, name)));
   const readers = groupBy(subscriptions, ({ topic }) => topic);
   const foreign = [...readers]
     .filter(([topic]) => !owned.has(topic))
     .map(([topic, rows]) => {
-      const operators = Object.keys(operatorsOf(plan, rows)).join(", ");
+      const operators = Object.keys(operatorsOf(resolved, rows)).join(", ");
       const replays = operators && `, and roles/pubsub.publisher to ${operators} for replays, with roles/pubsub.viewer`;
       return `The owner of ${topic} must grant roles/pubsub.subscriber on it to the deployer${replays}.`;
     });
@@ -124,12 +125,12 @@ function needsOf(plan: Plan): string[] {
 }
 
 /** In seconds. The retention of a topic that is owned elsewhere is not known here. */
-function rewindWindows({ topics }: Plan): (row: SubscriptionPlan) => number {
+function rewindWindows({ topics }: ResolvedTable): (row: ResolvedSubscription) => number {
   const kept = new Map(topics.map(({ project, name, retention }) => [topicPath(project, name), retention]));
   return (row) => rewindWindow(row, kept.get(row.topic));
 }
 
-function describe(row: SubscriptionPlan, window: number): string[] {
+function describe(row: ResolvedSubscription, window: number): string[] {
   const method = DELIVERY_KEYS.find((each) => row[each]) ?? "pull";
   const traits = [
     method,

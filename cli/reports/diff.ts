@@ -2,12 +2,12 @@ import type { Change } from "../../model/compare";
 import type { Revocation } from "../../model/compare/grants";
 import type { Kind } from "../../model/compare/items";
 import type { Move } from "../../model/compare/moves";
-import { formatDuration } from "../../text/duration";
 import { shortName } from "../../model/paths";
-import type { Tool } from "../../model/read/engine-plan";
+import type { Tool } from "../../model/read/tool-plan";
 import type { Value } from "../../model/risks";
+import { formatDuration } from "../../text/duration";
 import { code, escapeMarkdown } from "../../text/markdown";
-import { printable } from "../../table/problems";
+import { printable } from "../../text/printable";
 import { migrate, safeWay } from "./safe-way";
 
 /** A table's `position` is in the working tree, or for what was removed, at the base. */

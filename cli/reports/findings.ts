@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option } from "commander";
 import { SEVERITIES, type Finding } from "../../model/rules/finding";
-import { printable } from "../../table/problems";
+import { printable } from "../../text/printable";
 import { nearest } from "../../text/suggest";
 import { COLOURS, count, paint, print } from "../output";
 

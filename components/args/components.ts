@@ -1,5 +1,5 @@
 import type { Input } from "@pulumi/pulumi";
-import type { ChannelPlan } from "../../table/plan";
+import type { ResolvedChannel } from "../../model/resolved";
 import type { DeadLetterQueue } from "../dead-letter-queue";
 import type { OrderedTopic } from "../ordered-topic";
 import type {
@@ -79,7 +79,7 @@ export interface TableArgs extends Omit<RowArgs, "allow"> {
   readonly adopt?: { readonly topics?: string[]; readonly subscriptions?: string[]; readonly schemas?: string[] };
 }
 
-export interface ChannelArgs extends Pick<ChannelPlan, "type" | "secretFrom" | "minSeverity"> {
+export interface ChannelArgs extends Pick<ResolvedChannel, "type" | "secretFrom" | "minSeverity"> {
   /** For `email`. */
   readonly address?: Input<string>;
   /** For `slack`, such as `#payments`. */

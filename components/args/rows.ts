@@ -1,8 +1,8 @@
 // The table's keys, for programs that write it in TypeScript. A duration is text such as "90s", "10m" or "7d".
 import type { Input } from "@pulumi/pulumi";
+import type { AlertKey, AlertSeverity } from "../../model/alerts/signals";
 import type { SubscriptionSettings, TopicSettings } from "../../model/settings";
 import type { WarningCode } from "../../table/problems";
-import type { AlertKey, Severity } from "../../table/schema/alerts";
 import type { SubscriptionRow } from "../../table/schema/subscription";
 import type { TopicRow } from "../../table/schema/topic";
 
@@ -228,7 +228,7 @@ export interface AlertArgs {
   /** Names of the channels to notify. Default: the row's. */
   readonly channels?: string[];
   /** Default: warning for `oldestUnacked` and `expiredAcks`, critical for the rest. */
-  readonly severity?: Severity;
+  readonly severity?: AlertSeverity;
   /** Notifies again while the incident is open: 30m to 1d. Default: never. */
   readonly renotify?: string;
 }

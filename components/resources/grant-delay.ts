@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as pulumi from "@pulumi/pulumi";
 import * as random from "@pulumi/random";
 import { pointsAtSandbox, SANDBOX_KEY } from "../../table/files/config";
-import { configValue } from "../planning/config";
+import { configValue } from "../inputs/config";
 
 /** What Google gives as usual for a grant to take effect. */
 const ON_GOOGLE_MS = 120_000;

@@ -1,12 +1,12 @@
 import * as pubsub from "@pulumi/gcp/pubsub";
 import * as pulumi from "@pulumi/pulumi";
-import type { ManagedResource } from "../../table/plan";
-import { show } from "../../table/problems";
+import type { ManagedResource } from "../../model/resolved";
 import { memberIn, parseMember } from "../../table/values/member";
 import { NEEDS_A_NAME } from "../../table/values/pending";
+import { show } from "../../text/printable";
 import type { Members } from "../args";
-import { checked, isOutput, knownOr, refuseResource } from "../planning/outputs";
-import { sourceOf } from "../planning/private-api";
+import { checked, isOutput, knownOr, refuseResource } from "../inputs/outputs";
+import { sourceOf } from "../inputs/private-api";
 
 /** One member, or several as a table takes them. */
 export type Grantees = pulumi.Input<string> | Members;

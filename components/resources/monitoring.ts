@@ -1,11 +1,11 @@
 import * as monitoring from "@pulumi/gcp/monitoring";
 import * as pulumi from "@pulumi/pulumi";
-import type { Alert, ChannelPlan, ManagedResource, Plan, Source } from "../../table/plan";
+import type { Alert, ManagedResource, ResolvedChannel, ResolvedTable, Source } from "../../model/resolved";
 import { alertText } from "../../table/expand/alert-text";
 import { alertPolicyFields, channelFields, dashboardFields } from "../../table/expand/monitoring";
-import type { Shared } from "../planning";
-import { secretFrom } from "../planning/config";
-import type { Outputs } from "../planning/outputs";
+import type { Shared } from "../inputs";
+import { secretFrom } from "../inputs/config";
+import type { Outputs } from "../inputs/outputs";
 
 /** One policy for each alert of a subscription or drain. `sources` are the rows that the person on call should know of. */
 export function declareAlerts(
@@ -27,23 +27,28 @@ export function declareAlerts(
 
 export function declareChannels(
   name: string,
-  plan: Plan,
+  resolved: ResolvedTable,
   outputs: Outputs,
   opts: pulumi.CustomResourceOptions,
 ): Shared["channels"] {
-  const declare = (channel: ChannelPlan): pulumi.Input<string> => {
+  const declare = (channel: ResolvedChannel): pulumi.Input<string> => {
     if (channel.id) return outputs.reveal(channel.id);
     return new monitoring.NotificationChannel(
       // The type is in the URN because Google cannot change a channel's type.
       `${name}/${channel.type}/${channel.name}`,
-      outputs.reveal(channelFields(channel, plan, channel.secretFrom && secretFrom(channel.secretFrom))),
+      outputs.reveal(channelFields(channel, resolved, channel.secretFrom && secretFrom(channel.secretFrom))),
       // A webhook's URL has no sensitive field, and comes back among the plain labels.
       { ...opts, additionalSecretOutputs: channel.type === "webhook" ? ["labels"] : undefined },
     ).name;
   };
-  return Object.fromEntries(plan.channels.map((channel) => [channel.name, declare(channel)]));
+  return Object.fromEntries(resolved.channels.map((channel) => [channel.name, declare(channel)]));
 }
 
-export function declareDashboard(name: string, plan: Plan, outputs: Outputs, opts: pulumi.CustomResourceOptions): void {
-  new monitoring.Dashboard(`${name}/dashboard`, outputs.reveal(dashboardFields(plan)), opts);
+export function declareDashboard(
+  name: string,
+  resolved: ResolvedTable,
+  outputs: Outputs,
+  opts: pulumi.CustomResourceOptions,
+): void {
+  new monitoring.Dashboard(`${name}/dashboard`, outputs.reveal(dashboardFields(resolved)), opts);
 }

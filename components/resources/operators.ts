@@ -1,11 +1,11 @@
 import * as projects from "@pulumi/gcp/projects";
 import type * as pulumi from "@pulumi/pulumi";
-import type { MemberValues, Plan } from "../../table/plan";
+import type { MemberValues, ResolvedTable } from "../../model/resolved";
 import { operatorGrants } from "../../table/expand/operators";
 import { ROLES } from "../../table/expand/project";
 import type { DeadLetterQueue } from "../dead-letter-queue";
+import type { Shared } from "../inputs";
 import type { OrderedTopic } from "../ordered-topic";
-import type { Shared } from "../planning";
 import type { ReliableSubscription } from "../reliable-subscription";
 import { Grants } from "./grants";
 
@@ -16,8 +16,14 @@ interface Rows {
 }
 
 /** Gives the people on call what the `dlq` commands need. */
-export function grantOperators(parent: pulumi.Resource, name: string, plan: Plan, rows: Rows, shared: Shared): void {
-  const { project, quarantine } = plan;
+export function grantOperators(
+  parent: pulumi.Resource,
+  name: string,
+  resolved: ResolvedTable,
+  rows: Rows,
+  shared: Shared,
+): void {
+  const { project, quarantine } = resolved;
   const targets = new Map<string, Grants>();
   const readers = new Map<string, pulumi.Resource[]>();
   for (const topic of rows.topics) {
@@ -38,7 +44,7 @@ export function grantOperators(parent: pulumi.Resource, name: string, plan: Plan
     (grant, args, opts) => new projects.IAMMember(grant, { project, ...args }, opts),
   );
 
-  for (const { on, name: target, roles, members } of operatorGrants(plan)) {
+  for (const { on, name: target, roles, members } of operatorGrants(resolved)) {
     const grants = on === "project" ? onProject : targets.get(`${on} ${target}`)!;
     for (const role of roles) {
       const waitsFor = role === ROLES.publish ? [...readers.get(target)!] : [];

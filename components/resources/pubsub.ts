@@ -4,18 +4,18 @@ import * as pulumi from "@pulumi/pulumi";
 import type { AnySettings, Json } from "../../model/fields";
 import { schemaPath, subscriptionPath, topicPath } from "../../model/paths";
 import { replayAddress, withReplayClause } from "../../model/replay-filter";
-import { SUBSCRIPTION, TOPIC, type Labels } from "../../model/settings";
-import { isUnknown } from "../../model/unknown";
 import {
   identityOf,
   type ManagedResource,
+  type ResolvedSubscription,
+  type ResolvedTopic,
   type Storage,
-  type SubscriptionPlan,
-  type TopicPlan,
-} from "../../table/plan";
+} from "../../model/resolved";
+import { SUBSCRIPTION, TOPIC, type Labels } from "../../model/settings";
+import { isUnknown } from "../../model/unknown";
 import { bucketLabel, schemaFields, subscriptionFields } from "../../table/expand/pubsub";
-import type { Shared } from "../planning";
-import { secretFrom } from "../planning/config";
+import type { Shared } from "../inputs";
+import { secretFrom } from "../inputs/config";
 
 /** What `reveal` gives: Outputs at the leaves, and plain sections around them. */
 type Sections<T> = {
@@ -24,10 +24,10 @@ type Sections<T> = {
 
 export function declareSchema(
   parent: pulumi.Resource,
-  plan: TopicPlan,
+  resolved: ResolvedTopic,
   { agent, schemas }: Shared,
 ): pubsub.Schema | undefined {
-  const { project, schema } = plan;
+  const { project, schema } = resolved;
   if (!schema) return undefined;
   if (schemas.has(schema.name)) return schemas.get(schema.name);
   const declared = new pubsub.Schema(schema.name, schemaFields(project, schema), {
@@ -42,20 +42,20 @@ export function declareSchema(
 
 export function declareTopic(
   parent: pulumi.Resource,
-  plan: ManagedResource & Storage,
+  resolved: ManagedResource & Storage,
   fields: Json,
   { agent, outputs }: Shared,
   schema?: pubsub.Schema,
 ): pubsub.Topic {
-  const { project, name, kmsKey } = plan;
+  const { project, name, kmsKey } = resolved;
   const inputs = outputs.reveal<Sections<pubsub.TopicArgs>>(fields);
   if (schema) inputs.schemaSettings = { ...inputs.schemaSettings, schema: schema.id };
   const topic = new pubsub.Topic(name, inputs, {
-    ...guarded(plan, topicPath(project, name), [...changeable(TOPIC), "ingestionDataSourceSettings"]),
+    ...guarded(resolved, topicPath(project, name), [...changeable(TOPIC), "ingestionDataSourceSettings"]),
     parent,
     dependsOn: kmsKey ? [agent.grantKey(kmsKey)] : agent.ready,
   });
-  return withAllArguments(topic, plan);
+  return withAllArguments(topic, resolved);
 }
 
 export function declareDrain(
@@ -75,23 +75,23 @@ export function declareDrain(
 /** `links` are the IDs of the topics that this program declares, which make the subscription follow them. */
 export function declareSubscription(
   parent: pulumi.Resource,
-  plan: SubscriptionPlan,
+  resolved: ResolvedSubscription,
   { outputs }: Shared,
   links: { readonly topic?: pulumi.Input<string>; readonly queue?: pulumi.Input<string> },
   dependsOn: pulumi.Input<pulumi.Resource[]>,
 ): pubsub.Subscription {
-  const { name, push, rowFilter } = plan;
-  const path = subscriptionPath(plan.project, name);
-  const inputs = outputs.reveal<Sections<pubsub.SubscriptionArgs>>(subscriptionFields(plan));
+  const { name, push, rowFilter } = resolved;
+  const path = subscriptionPath(resolved.project, name);
+  const inputs = outputs.reveal<Sections<pubsub.SubscriptionArgs>>(subscriptionFields(resolved));
   if (links.topic) inputs.topic = links.topic;
   if (links.queue) inputs.deadLetterPolicy = { ...inputs.deadLetterPolicy, deadLetterTopic: links.queue };
   if (push?.secretFrom) inputs.pushConfig = { ...inputs.pushConfig, pushEndpoint: secretFrom(push.secretFrom) };
-  if (plan.isolateReplays && isUnknown(plan.topic))
+  if (resolved.isolateReplays && isUnknown(resolved.topic))
     inputs.filter = pulumi
       .output(inputs.topic)
       // Offline, a look-up gives a mark, and the rehearsal goes by the plan's filter.
       .apply((topic) =>
-        isUnknown(topic) ? plan.filter! : withReplayClause(replayAddress(topic, identityOf(plan)), rowFilter),
+        isUnknown(topic) ? resolved.filter! : withReplayClause(replayAddress(topic, identityOf(resolved)), rowFilter),
       );
 
   // An ignored setting is copied from Google into the state in clear, so a URL that may be secret has to match instead.
@@ -99,23 +99,24 @@ export function declareSubscription(
   const inParts: Record<string, string[] | false | undefined> = {
     pushConfig: Boolean(mayBeSecret) && ["attributes", "oidcToken", "noWrapper"],
     // The whole would bring along its `state`, which the provider refuses as an argument.
-    cloudStorageConfig: plan.cloudStorage && Object.values(SUBSCRIPTION.cloudStorage.keys).map(({ field }) => field),
+    cloudStorageConfig:
+      resolved.cloudStorage && Object.values(SUBSCRIPTION.cloudStorage.keys).map(({ field }) => field),
   };
   const ignored = changeable(SUBSCRIPTION).flatMap((key) =>
     (inParts[key] || [""]).map((part) => (part ? `${key}.${part}` : key)),
   );
-  if (plan.adopt && mayBeSecret)
+  if (resolved.adopt && mayBeSecret)
     inputs.pushConfig = {
       ...inputs.pushConfig,
-      pushEndpoint: asDeployed(parent, plan, inputs.pushConfig!.pushEndpoint),
+      pushEndpoint: asDeployed(parent, resolved, inputs.pushConfig!.pushEndpoint),
     };
   const subscription = new pubsub.Subscription(name, inputs, {
-    ...guarded(plan, path, ignored),
+    ...guarded(resolved, path, ignored),
     parent,
     dependsOn,
     additionalSecretOutputs: push?.secretFrom ? ["pushConfig"] : undefined,
   });
-  return withAllArguments(subscription, plan);
+  return withAllArguments(subscription, resolved);
 }
 
 /** A current engine imports and then updates, so a URL that differs would take the messages elsewhere. */

@@ -3,15 +3,15 @@ import * as kms from "@pulumi/gcp/kms";
 import * as projects from "@pulumi/gcp/projects";
 import * as storage from "@pulumi/gcp/storage";
 import * as pulumi from "@pulumi/pulumi";
+import { parseBigQueryTable, tableId, tableIn } from "../../model/names";
+import type { Delivery, ResolvedTable } from "../../model/resolved";
 import { isUnknown } from "../../model/unknown";
-import type { Delivery, Plan } from "../../table/plan";
 import { apiFields, ROLES } from "../../table/expand/project";
-import { parseBigQueryTable, tableId, tableIn } from "../../table/values/names";
-import type { Outputs } from "../planning/outputs";
+import type { Outputs } from "../inputs/outputs";
 import { Bindings, Grants, type DeclareGrant, type Grantees } from "./grants";
 
-export function declareApis(parent: pulumi.Resource, name: string, plan: Plan): pulumi.Resource[] {
-  return apiFields(plan).map(
+export function declareApis(parent: pulumi.Resource, name: string, resolved: ResolvedTable): pulumi.Resource[] {
+  return apiFields(resolved).map(
     ([api, fields]) => new projects.Service(`${name}/${api}`, fields as unknown as projects.ServiceArgs, { parent }),
   );
 }

@@ -1,4 +1,20 @@
-// What alerts and the dashboard measure on a subscription, as Cloud Monitoring queries.
+// The stack's alerts, and what they and the dashboard measure on a subscription, as Cloud Monitoring queries.
+
+/** From the least severe to the most. */
+export const ALERT_SEVERITIES = ["warning", "error", "critical"] as const;
+export type AlertSeverity = (typeof ALERT_SEVERITIES)[number];
+
+/** Whether each alert is on, and how severe it is, unless the table says otherwise. */
+export const ALERT_DEFAULTS = {
+  deadLetters: { on: true, severity: "critical" },
+  oldestUnacked: { on: true, severity: "warning" },
+  backlogExpiry: { on: true, severity: "critical" },
+  forwardingFailures: { on: true, severity: "critical" },
+  deadLetterExpiry: { on: true, severity: "critical" },
+  expiredAcks: { on: false, severity: "warning" },
+} as const satisfies Record<string, { on: boolean; severity: AlertSeverity }>;
+export type AlertKey = keyof typeof ALERT_DEFAULTS;
+
 export type Signal = "depth" | "age" | "forwardingFailures" | "expiredAcks" | "pushTimeouts";
 
 export interface Metric {

@@ -1,10 +1,10 @@
-import { NotAPlan, type EnginePlan } from "./engine-plan";
 import { readPreview, type Preview } from "./pulumi";
 import { readTerraformPlan } from "./terraform";
 import type { TerraformPlan } from "./terraform/json";
+import { NotAPlan, type ToolPlan } from "./tool-plan";
 
 /** Tells the format from the content. Throws `NotAPlan`. */
-export function readEnginePlan(text: string): EnginePlan {
+export function readToolPlan(text: string): ToolPlan {
   const json = parse(text);
   if ("deployment" in json) throw new NotAPlan("it is a Pulumi stack's state, not a preview", "pulumi");
   if ("steps" in json || "diagnostics" in json || "changeSummary" in json) return readPreview(json as Preview);

@@ -1,11 +1,11 @@
 // Reads `pulumi preview --json`.
 import type { Json } from "../fields";
-import { TYPES } from "./declared";
-import { addressOfUrn, marked } from "./pulumi-values";
 import type { Declaration, Declared } from "../topology";
 import { isUnknown, SECRET, unknownFrom } from "../unknown";
-import { NotAPlan, type EnginePlan } from "./engine-plan";
+import { TYPES } from "./declared";
 import { linkedValues } from "./links";
+import { addressOfUrn, marked } from "./pulumi-values";
+import { NotAPlan, type ToolPlan } from "./tool-plan";
 
 interface State {
   readonly urn: string;
@@ -49,7 +49,7 @@ const KEPT = ["ackDeadlineSeconds", "expirationPolicy", "messageStoragePolicy", 
 const INSIDE_APPLY =
   "what the program declares inside `apply` on a value that is not known yet; preview again once it is deployed";
 
-export function readPreview({ config = {}, steps = [], diagnostics = [], changeSummary = {} }: Preview): EnginePlan {
+export function readPreview({ config = {}, steps = [], diagnostics = [], changeSummary = {} }: Preview): ToolPlan {
   if (changeSummary.same && !steps.some(({ op, newState }) => op === "same" && newState?.custom)) {
     if (changeSummary.same > steps.filter(({ op }) => op === "same").length)
       throw new NotAPlan("it lacks the unchanged resources", "pulumi");

@@ -1,4 +1,5 @@
 // Compares a project with the stack that is meant to own it.
+import { someOf } from "../../text/printable";
 import { METRICS } from "../alerts/signals";
 import { AlertIndex, seriesOf, type Watcher } from "../alerts/watchers";
 import { differences } from "../compare/settings";
@@ -8,7 +9,7 @@ import { DELETED_TOPIC, type Grant, type Subscription, type Topic, type Topology
 import { isUnknown, isUnseen } from "../unknown";
 import type { Check } from ".";
 import { watchersOf, type Context, type Facts } from "./context";
-import { fault, someOf, unread, type Finding } from "./finding";
+import { fault, unread, type Finding } from "./finding";
 import { unreadGrants } from "./grants";
 
 const REDEPLOY = "Run `pulumi up --refresh`, or change the table to match.";

@@ -49,8 +49,3 @@ export function cannotTell(...finding: Parameters<typeof fault>): Finding {
 export function unread(code: Code, resource: string, { message, fix }: Unseen): Finding {
   return cannotTell(code, resource, message, fix);
 }
-
-/** A few names, for a sentence. */
-export function someOf(names: readonly string[]): string {
-  return names.slice(0, 3).join(", ") + (names.length > 3 ? ` and ${names.length - 3} more` : "");
-}

@@ -1,12 +1,13 @@
 // Follows a dead letter: may the agent publish it, does a drain keep it, and does anyone hear of it?
+import { someOf } from "../../text/printable";
+import { commandLine } from "../../text/shell-quote";
 import type { Series } from "../alerts/selectors";
 import { AGE_METRICS, DEPTH_METRICS, seriesOf, type Watcher } from "../alerts/watchers";
 import { freeName, projectOf, shortName, subscriptionPath } from "../paths";
-import { commandLine } from "../../text/shell-quote";
 import type { Subscription } from "../topology";
 import { isUnseen, type Answer } from "../unknown";
 import { AFTER_DEPLOYING, watchersOf, type Context } from "./context";
-import { cannotTell, fault, someOf, unread, type Finding } from "./finding";
+import { cannotTell, fault, unread, type Finding } from "./finding";
 import { checkAgentGrant } from "./grants";
 import { checkExpiry } from "./subscriptions";
 

@@ -5,7 +5,7 @@ import { contextOf } from "../../model/rules/context";
 import type { Finding } from "../../model/rules/finding";
 import { hazardsOf } from "../../model/rules/subscriptions";
 import { byPath, type Resource } from "../../model/topology";
-import type { Plan } from "../../table/plan";
+import type { ResolvedTable } from "../../model/resolved";
 import type { Problem } from "../../table/problems";
 import type { Resolution } from "../../table/resolve/table";
 import { topologyOf } from "../../table/expand";
@@ -38,7 +38,7 @@ export async function audit(
 ): Promise<Audit> {
   const [topics, subscriptions] = await Promise.all([live.topics(), live.subscriptions()]);
   const context = contextOf({ topics, subscriptions }, liveFacts(live, alertsProject));
-  const intended = stack && topologyOf(stack.plan);
+  const intended = stack && topologyOf(stack.resolved);
   const found = await Promise.all([
     checkBacklogs(live.connection, context),
     ...checksOf(context, intended).map(withFacts),
@@ -46,7 +46,7 @@ export async function audit(
 
   const owned = byPath<Resource>(intended ? [...intended.topics, ...intended.subscriptions] : []);
   const findings = inOrder(found.flat()).map((each) => (owned.has(each.resource) ? throughTheTable(each) : each));
-  const accepted = new Set([...allow, ...(stack ? allowedByTable(stack.plan, stack.problems) : [])]);
+  const accepted = new Set([...allow, ...(stack ? allowedByTable(stack.resolved, stack.problems) : [])]);
   return {
     project: live.project,
     topics: topics.length,
@@ -71,7 +71,7 @@ function throughTheTable(finding: Finding): Finding {
 }
 
 /** A row that has one of these faults, and gets no warning from `check`, lists it under `allow`. */
-function allowedByTable({ project, subscriptions }: Plan, problems: readonly Problem[]): string[] {
+function allowedByTable({ project, subscriptions }: ResolvedTable, problems: readonly Problem[]): string[] {
   const warned = new Set(problems.map(({ code, path }) => `${code}:${path[1]}`));
   return subscriptions.flatMap((each) =>
     hazardsOf(each)

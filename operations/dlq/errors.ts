@@ -1,4 +1,4 @@
-import { UsageError } from "../../text/usage-error";
+import { UsageError } from "../../text/errors";
 
 /** The call itself is wrong, such as a name that does not exist. Nothing was changed. */
 export class InputError extends UsageError {

@@ -2,8 +2,9 @@
 import { differences, type Difference } from "../../model/compare/settings";
 import { subscriptionPath, topicPath } from "../../model/paths";
 import { byPath, type Role, type Subscription, type Topic } from "../../model/topology";
-import type { Plan, QueuePlan, SubscriptionPlan, TopicPlan } from "../../table/plan";
-import { errorsAmong, refuse, TableError } from "../../table/problems";
+import type { ResolvedTable, ResolvedQueue, ResolvedSubscription, ResolvedTopic } from "../../model/resolved";
+import { errorsAmong, TableError } from "../../table/problems";
+import { refuse } from "../../text/errors";
 import { resolveTable } from "../../table/resolve/table";
 import { topologyOf } from "../../table/expand";
 import { layOut, type Found, type ImportedTable, type Layout } from "./layout";
@@ -14,7 +15,7 @@ type Kind = Exclude<Role, "quarantine bucket">;
 export interface Entry {
   readonly path: string;
   readonly kind: Kind;
-  readonly holder: TopicPlan | QueuePlan | SubscriptionPlan;
+  readonly holder: ResolvedTopic | ResolvedQueue | ResolvedSubscription;
   readonly live?: Topic | Subscription;
   readonly changes: readonly Difference[];
 }
@@ -40,8 +41,8 @@ export function draftTable(facts: Found): Draft {
     const { table, leftOut } = layOut(facts, rejected);
     if (!table.topics && !table.subscriptions) return { table, leftOut, entries: [] };
     const before = rejected.size;
-    const plan = check(table, facts.project, rejected);
-    const entries = (plan ? holdersOf(plan) : []).map(({ holder, resource }): Entry => {
+    const resolved = check(table, facts.project, rejected);
+    const entries = (resolved ? holdersOf(resolved) : []).map(({ holder, resource }): Entry => {
       const found = live.get(resource.path);
       const changes = found ? differences(resource, found) : [];
       return { path: resource.path, kind: resource.row!.role as Kind, holder, live: found, changes };
@@ -55,24 +56,24 @@ export function draftTable(facts: Found): Draft {
   }
 }
 
-/** Each topic and subscription of a plan, with the part of the plan that it comes from. */
-function holdersOf(plan: Plan): { holder: Entry["holder"]; resource: Topic | Subscription }[] {
-  const { topics, subscriptions } = topologyOf(plan);
+/** Each topic and subscription of a table, with the row or queue that it comes from. */
+function holdersOf(resolved: ResolvedTable): { holder: Entry["holder"]; resource: Topic | Subscription }[] {
+  const { topics, subscriptions } = topologyOf(resolved);
   const resources = byPath<Topic | Subscription>([...topics, ...subscriptions]);
   const find = (holder: Entry["holder"], path: string) => ({ holder, resource: resources.get(path)! });
   return [
-    ...plan.topics.map((topic) => find(topic, topicPath(topic.project, topic.name))),
-    ...plan.queues.flatMap((queue) => [
+    ...resolved.topics.map((topic) => find(topic, topicPath(topic.project, topic.name))),
+    ...resolved.queues.flatMap((queue) => [
       find(queue, topicPath(queue.project, queue.name)),
       find(queue, subscriptionPath(queue.project, queue.drain)),
     ]),
-    ...plan.subscriptions.map((row) => find(row, subscriptionPath(row.project, row.name))),
+    ...resolved.subscriptions.map((row) => find(row, subscriptionPath(row.project, row.name))),
   ];
 }
 
-/** The plan, unless `check` refuses some rows, which are then added to `rejected`. */
-function check(table: ImportedTable, project: string, rejected: Map<string, string>): Plan | undefined {
-  const { plan, problems } = resolveTable({ project, table, readFile: () => refuse("no file is used") });
+/** The resolved table, unless `check` refuses some rows, which are then added to `rejected`. */
+function check(table: ImportedTable, project: string, rejected: Map<string, string>): ResolvedTable | undefined {
+  const { resolved, problems } = resolveTable({ project, table, readFile: () => refuse("no file is used") });
   const errors = errorsAmong(problems);
   const inRows = errors.filter(({ path: [section] }) => section === "topics" || section === "subscriptions");
   if (errors.length > 0 && inRows.length === 0) throw new TableError(errors);
@@ -81,5 +82,5 @@ function check(table: ImportedTable, project: string, rejected: Map<string, stri
     const resource = (section === "topics" ? topicPath : subscriptionPath)(project, String(name));
     rejected.set(resource, `the table would refuse its ${key.join(".") || "name"}: ${message}`);
   }
-  return errors.length > 0 ? undefined : plan;
+  return errors.length > 0 ? undefined : resolved;
 }

@@ -3,8 +3,8 @@ import { topicPath } from "../../model/paths";
 import { commandLine } from "../../text/shell-quote";
 import { DELETED_SCHEMA, queueOf, type Grant, type Resource, type Schema } from "../../model/topology";
 import { isUnseen } from "../../model/unknown";
-import type { SubscriptionPlan } from "../../table/plan";
-import { Refusal } from "../../table/problems";
+import type { ResolvedSubscription } from "../../model/resolved";
+import { Refusal } from "../../text/errors";
 import { ROLES } from "../../table/expand/project";
 import { nearest } from "../../text/suggest";
 import { parseReader } from "../../table/values/member";
@@ -74,7 +74,7 @@ export async function importProject(live: LiveProject, options: ImportOptions = 
     remarks,
     leftOut: [...leftOut].sort(([a], [b]) => (a < b ? -1 : 1)).map(([resource, reason]) => ({ resource, reason })),
     secrets: entries.flatMap(({ path, holder }) => {
-      const key = (holder as SubscriptionPlan).push?.secretFrom;
+      const key = (holder as ResolvedSubscription).push?.secretFrom;
       if (!key) return [];
       const read = commandLine(
         "gcloud",

@@ -1,7 +1,7 @@
 // Why a table cannot take a topic or subscription as it is. Each reason completes "Left out, because".
 import { projectOf, shortName } from "../../model/paths";
 import { DELETED_SCHEMA, DELETED_TOPIC, type Subscription, type Topic } from "../../model/topology";
-import { tidyFilter } from "../../table/filter";
+import { tidyFilter } from "../../model/filter";
 import { isProviderArgument } from "../../table/resolve/escapes";
 import { asSwitch } from "../../table/schema/building-blocks";
 import { isPlainUrl } from "./rows";

@@ -4,7 +4,7 @@ import { groupBy } from "../../model/group-by";
 import { shortName, subscriptionPath, topicPath } from "../../model/paths";
 import { commandLine } from "../../text/shell-quote";
 import { byPath } from "../../model/topology";
-import type { QueuePlan, SubscriptionPlan, TopicPlan } from "../../table/plan";
+import type { ResolvedQueue, ResolvedSubscription, ResolvedTopic } from "../../model/resolved";
 import { BUCKET_LABEL } from "../../table/expand/pubsub";
 import type { Draft } from "./draft";
 import type { Found } from "./layout";
@@ -36,24 +36,24 @@ export function remarksOn({ entries, table }: Omit<Draft, "leftOut">, facts: Fou
     const unlisted = labels.filter((key) => !Object.hasOwn(holder.labels, key) && key !== BUCKET_LABEL);
     if (unlisted.length > 0) say("note", `The table does not keep these labels of ${name}: ${unlisted.join(", ")}.`);
     const definition = kind === "topic" && facts.schemas.get(path)?.definition;
-    if (definition && definition !== (holder as TopicPlan).schema?.definition)
+    if (definition && definition !== (holder as ResolvedTopic).schema?.definition)
       say("changes", "The second up gives its schema a new revision, which differs only in white space.");
     if (kind === "dead-letter topic" && changes.some(({ key }) => key === "retention"))
-      say("caution", retentionCaution(holder as QueuePlan));
+      say("caution", retentionCaution(holder as ResolvedQueue));
     const others = kind === "drain" && !live ? readers.get(topicPath(facts.project, holder.name)) : undefined;
     if (others)
       say(
         "caution",
         `${shortName(path)} will also keep what ${others[0]!.name} handles. Replaying such a copy handles it twice.`,
       );
-    const { regions: pinned = [] } = kind === "topic" ? (holder as TopicPlan) : {};
+    const { regions: pinned = [] } = kind === "topic" ? (holder as ResolvedTopic) : {};
     if (location && pinned.length > 0 && !pinned.includes(location))
       say(
         "caution",
         "Its quarantined messages would leave its regions. Change quarantine.location, or split the table.",
       );
     if (kind === "subscription") {
-      const { topic, deadLetter } = holder as SubscriptionPlan;
+      const { topic, deadLetter } = holder as ResolvedSubscription;
       const { kmsKey, regions = [] } = (!declared.has(topic) && existing.get(topic)) || {};
       if (
         (kmsKey || regions.length > 0) &&
@@ -85,7 +85,7 @@ function describe(changes: readonly Difference[]): string {
     .join("; ");
 }
 
-function retentionCaution({ project, name, drain, adoptDrain, retention }: QueuePlan): string {
+function retentionCaution({ project, name, drain, adoptDrain, retention }: ResolvedQueue): string {
   const loss = `The second up ends the topic retention of ${name}, which deletes what only the topic keeps.`;
   const gcloud = (verb: string, flag: string): string =>
     commandLine("gcloud", "pubsub", "subscriptions", verb, subscriptionPath(project, drain), flag);

@@ -7,7 +7,7 @@ import { splitFilter } from "../../model/replay-filter";
 import { SUBSCRIPTION, TOPIC, type Labels } from "../../model/settings";
 import type { Schema, Subscription, Topic } from "../../model/topology";
 import { DEFAULTS } from "../../table/defaults";
-import { tidyFilter } from "../../table/filter";
+import { tidyFilter } from "../../model/filter";
 import { asSwitch } from "../../table/schema/building-blocks";
 
 export type Row = Record<string, unknown>;

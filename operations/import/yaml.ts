@@ -1,7 +1,7 @@
 // An import as a table file, with everything else that it found in comments.
 import { Document, Scalar, visit } from "yaml";
 import { groupBy } from "../../model/group-by";
-import { printable } from "../../table/problems";
+import { printable } from "../../text/printable";
 import type { Import } from ".";
 
 const UNPRINTABLE = /(?![\n\t])[\p{C}\p{Zl}\p{Zp}]/gu;

@@ -5,7 +5,7 @@ import { formerly, successorAmong } from "../../model/moves";
 import { subscriptionPath } from "../../model/paths";
 import { splitFilter } from "../../model/replay-filter";
 import { deliveryOf, type Subscription } from "../../model/topology";
-import { leftBehind } from "../../table/matching-attributes";
+import { leftBehind } from "../../model/matching-attributes";
 import { findSubscription } from "../dlq/queue";
 import { readMetric, type Connection } from "../google";
 import { LiveProject } from "../project";

@@ -36,7 +36,7 @@ export async function deployStack(stack: Stack, directory: string, sandbox: Sand
 }
 
 export async function deploy(
-  { declared, plans }: Pick<Reading, "declared" | "plans">,
+  { declared, tables }: Pick<Reading, "declared" | "tables">,
   sandbox: Sandbox,
 ): Promise<Deployment> {
   const call = caller(sandbox.url);
@@ -47,7 +47,7 @@ export async function deploy(
     numbers.set(numberOf(id), projectNumber);
     agents.set(id, serviceAgent(projectNumber));
   });
-  const topology = withSurroundings(topologyIn({ declared: withStandIns(declared, numbers), plans }), agents);
+  const topology = withSurroundings(topologyIn({ declared: withStandIns(declared, numbers), tables }), agents);
   const others = groupBy(topology.others, ({ type }) => type);
 
   await each(others.get(TYPES.api) ?? [], ({ inputs }) =>

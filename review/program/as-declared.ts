@@ -2,8 +2,8 @@
 import { groupBy } from "../../model/group-by";
 import { projectOf } from "../../model/paths";
 import { idOf, TYPES } from "../../model/read/declared";
+import type { ResolvedTable } from "../../model/resolved";
 import type { Declaration, Declared, Flat, Grant, Resource, Subscription, Topic, Topology } from "../../model/topology";
-import type { Plan } from "../../table/plan";
 import { operatorsOf } from "../../table/expand/operators";
 import { ROLES } from "../../table/expand/project";
 import { isOurAddress } from "../../table/expand/rows";
@@ -13,13 +13,17 @@ const membersOf = (grants: readonly Grant[]): string[] => grants.map(({ member }
 const isOurs = ({ address }: Declaration): boolean => isOurAddress(address);
 
 /** Gives each row the members and channels that it really gets, but for those that another key accounts for. */
-export function asDeclared(topology: Topology, plans: readonly Plan[], declared: readonly Declared[]): Topology {
+export function asDeclared(
+  topology: Topology,
+  tables: readonly ResolvedTable[],
+  declared: readonly Declared[],
+): Topology {
   const grants = groupBy(
     topology.grants.filter(({ declaration }) => !declaration!.name.endsWith("/service-agent")),
     ({ resource, role }) => `${resource} ${role}`,
   );
   const granted = (path: string, role: string): Grant[] => grants.get(`${path} ${role}`) ?? [];
-  const operators = plans.flatMap((plan) => Object.values(operatorsOf(plan, plan.subscriptions)));
+  const operators = tables.flatMap((resolved) => Object.values(operatorsOf(resolved, resolved.subscriptions)));
   const members = ({ path, row }: Resource, key: string, role: string, implied: readonly string[]): Flat => {
     const listed = [row!.settings[key]].flat();
     const all = membersOf(granted(path, role));
@@ -36,7 +40,7 @@ export function asDeclared(topology: Topology, plans: readonly Plan[], declared:
 
   const ours = groupBy(declared.filter(isOurs), ({ type }) => type);
   const tableChannels = new Set([
-    ...plans.flatMap(({ channels }) => channels.map(({ id }) => id)),
+    ...tables.flatMap(({ channels }) => channels.map(({ id }) => id)),
     ...(ours.get(TYPES.channel) ?? []).map(idOf),
   ]);
   const alerts = groupBy(

@@ -5,8 +5,8 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { format } from "node:util";
 import type * as Pulumi from "@pulumi/pulumi";
+import { RESOLUTIONS_CHANNEL } from "../../model/resolved";
 import { unknownFrom } from "../../model/unknown";
-import { PLANS_CHANNEL } from "../../table/plan";
 import type { Resolution } from "../../table/resolve/table";
 import { STACK_OUTPUT } from "./registry";
 
@@ -16,7 +16,7 @@ export interface Ending {
 }
 
 const resolutions: Resolution[] = [];
-subscribe(PLANS_CHANNEL, (resolution) => resolutions.push(resolution as Resolution));
+subscribe(RESOLUTIONS_CHANNEL, (resolution) => resolutions.push(resolution as Resolution));
 
 function end(error?: unknown): void {
   const message = error === undefined ? undefined : error instanceof Error ? error.message : format(error);

@@ -1,19 +1,20 @@
 // What a stack declares. A program that is only its table is not run.
 import { subscriptionPath } from "../../model/paths";
 import { idOf, TYPES } from "../../model/read/declared";
+import type { ResolvedTable } from "../../model/resolved";
 import type { Declared, Topology } from "../../model/topology";
 import { isUnknown } from "../../model/unknown";
-import type { Stack } from "../../table/files/stack";
-import type { Plan } from "../../table/plan";
-import { Refusal, throwErrors, type Problem } from "../../table/problems";
-import type { Resolution } from "../../table/resolve/table";
 import { declaredIn } from "../../table/expand";
 import { isOurAddress, readWithRows } from "../../table/expand/rows";
+import type { Stack } from "../../table/files/stack";
+import { throwErrors, type Problem } from "../../table/problems";
+import type { Resolution } from "../../table/resolve/table";
+import { Refusal } from "../../text/errors";
 import { asDeclared } from "./as-declared";
 
 export interface Reading {
   /** Of the tables and the standalone components, as far as they could be filled in. */
-  readonly plans: readonly Plan[];
+  readonly tables: readonly ResolvedTable[];
   readonly declared: readonly Declared[];
   readonly problems: readonly Problem[];
   readonly wasRun: boolean;
@@ -48,14 +49,14 @@ export function readTable(stack: Stack, project?: string): Reading {
   return readingOf(stack.resolve(project));
 }
 
-export function readingOf({ plan, problems }: Resolution): Reading {
+export function readingOf({ resolved, problems }: Resolution): Reading {
   return {
-    plans: [plan],
+    tables: [resolved],
     problems,
     wasRun: false,
     unseen: [],
     get declared() {
-      return declaredIn(plan);
+      return declaredIn(resolved);
     },
   };
 }
@@ -68,8 +69,10 @@ export async function readProgram(stack: Stack, directory: string): Promise<Read
   // Loaded late: it brings gRPC and Pulumi's protocol, and `check` should start quickly.
   const { evaluate } = require("./evaluate") as typeof import("./evaluate");
   const { resolutions, declared, unseen, error } = await evaluate(stack, directory);
-  const plans = resolutions.map(({ plan }) => plan);
-  const table = stack.hasTable ? readTable(stack, plans.find((plan) => !plan.isStandalone)?.project) : undefined;
+  const tables = resolutions.map(({ resolved }) => resolved);
+  const table = stack.hasTable
+    ? readTable(stack, tables.find((resolved) => !resolved.isStandalone)?.project)
+    : undefined;
 
   // The table's own problems have a file and a line.
   const essence = ({ path, message }: Problem): string => JSON.stringify([path, message]);
@@ -83,16 +86,16 @@ export async function readProgram(stack: Stack, directory: string): Promise<Read
     ...inCode.map((each): Problem => (table && each.severity === "warning" ? { ...each, severity: "note" } : each)),
   ];
   if (error === undefined)
-    return { plans, problems, unseen, declared: withPlannedFilters(declared, plans), wasRun: true };
+    return { tables, problems, unseen, declared: withPlannedFilters(declared, tables), wasRun: true };
   const blind = all.find((each) => !inCode.includes(each));
   const failure = blind ? `only a deployment can tell ${blind.path.join(".")}, and the rest depends on it` : error;
-  return { plans: [], declared: [], ...table, problems, unseen, wasRun: false, failure };
+  return { tables: [], declared: [], ...table, problems, unseen, wasRun: false, failure };
 }
 
 /** The replay clause is made from the topic, so it hides the row's filter for as long as the topic is not known. */
-function withPlannedFilters(declared: readonly Declared[], plans: readonly Plan[]): Declared[] {
+function withPlannedFilters(declared: readonly Declared[], tables: readonly ResolvedTable[]): Declared[] {
   const filters = new Map(
-    plans.flatMap(({ subscriptions }) =>
+    tables.flatMap(({ subscriptions }) =>
       subscriptions.map(({ project, name, filter }) => [subscriptionPath(project, name), filter]),
     ),
   );
@@ -106,11 +109,11 @@ function withPlannedFilters(declared: readonly Declared[], plans: readonly Plan[
 
 export function topologyIn({
   declared,
-  plans,
+  tables,
   wasRun,
-}: Pick<Reading, "declared" | "plans"> & Partial<Reading>): Topology {
-  const topology = readWithRows(declared, plans);
-  return wasRun ? asDeclared(topology, plans, declared) : topology;
+}: Pick<Reading, "declared" | "tables"> & Partial<Reading>): Topology {
+  const topology = readWithRows(declared, tables);
+  return wasRun ? asDeclared(topology, tables, declared) : topology;
 }
 
 /** Throws unless all that the stack declares was read, and may be deployed. */

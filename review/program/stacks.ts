@@ -1,6 +1,6 @@
 import { findProject, onDisk } from "../../table/files/folder";
 import { Project, type Stack } from "../../table/files/stack";
-import { UsageError } from "../../text/usage-error";
+import { UsageError } from "../../text/errors";
 
 export const STACK_FLAG = "-s, --stack <name>";
 

@@ -1,8 +1,8 @@
+import type { AlertKey } from "../../model/alerts/signals";
 import type { Json } from "../../model/fields";
-import { OUR_COMMAND } from "../../text/shell-quote";
+import type { ManagedResource, Source } from "../../model/resolved";
 import { escapeMarkdown } from "../../text/markdown";
-import type { ManagedResource, Source } from "../plan";
-import type { AlertKey } from "../schema/alerts";
+import { OUR_COMMAND } from "../../text/shell-quote";
 
 /** Each alert's title, what it means, and the `dlq` commands to start with. */
 const TEXTS: Record<AlertKey, { title: string; meaning: string; commands: string[] }> = {

@@ -1,8 +1,8 @@
 import { readSettings } from "../../model/fields";
 import { subscriptionPath } from "../../model/paths";
+import { identityOf, type ResolvedSubscription } from "../../model/resolved";
 import { SUBSCRIPTION, type SubscriptionSettings } from "../../model/settings";
 import { DEFAULTS } from "../defaults";
-import { identityOf, type SubscriptionPlan } from "../plan";
 import { subscriptionFields } from "./pubsub";
 
 /** A row's output: what a service passes to the client's `consume`, `pushHandler` or `relay`. */
@@ -25,7 +25,7 @@ export interface ClientSettings {
 
 /** `deployed` is what Google holds, which differs from the row by the backstop and by `extra`. */
 export function clientSettings(
-  row: SubscriptionPlan,
+  row: ResolvedSubscription,
   deployed: SubscriptionSettings = readSettings(SUBSCRIPTION, subscriptionFields(row), {}),
 ): ClientSettings {
   const { project, name, retry } = row;

@@ -1,12 +1,12 @@
 // What the step from one table to another does. A test holds this short way against comparing both topologies whole.
 import { isDeepStrictEqual } from "node:util";
-import { accessIn, messagingIn } from ".";
 import { compare, type Change } from "../../model/compare";
+import { namesMembers, type ManagedResource, type ResolvedTable } from "../../model/resolved";
 import type { Declared, Topology } from "../../model/topology";
-import { namesMembers, type ManagedResource, type Plan } from "../plan";
+import { accessIn, messagingIn } from ".";
 import { readWithRows } from "./rows";
 
-export function comparePlans(before: Plan | undefined, after: Plan): Change[] {
+export function compareTables_(before: ResolvedTable | undefined, after: ResolvedTable): Change[] {
   if (!before) return compare(undefined, messagingOf(after));
   // Only a named member's grant can move, and only the quarantine can change a queue from outside its own entry.
   if ([before, after].some(namesMembers) || !isDeepStrictEqual(before.quarantine, after.quarantine))
@@ -21,8 +21,8 @@ export function comparePlans(before: Plan | undefined, after: Plan): Change[] {
 }
 
 /** A table's alerts and members are compared by their keys, so their resources need not be written out. */
-function messagingOf(plan: Plan, grants: readonly Declared[] = []): Topology {
-  return readWithRows([...messagingIn(plan), ...grants], [plan]);
+function messagingOf(resolved: ResolvedTable, grants: readonly Declared[] = []): Topology {
+  return readWithRows([...messagingIn(resolved), ...grants], [resolved]);
 }
 
 /** Left out before their resources are built, which halves the time of a comparison. */

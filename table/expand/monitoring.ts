@@ -1,7 +1,7 @@
 // The provider's arguments for a plan's alert policies, channels and dashboard.
 import { METRICS, query } from "../../model/alerts/signals";
 import type { Json } from "../../model/fields";
-import type { Alert, ChannelPlan, ManagedResource, Plan, Source } from "../plan";
+import type { Alert, ManagedResource, ResolvedChannel, ResolvedTable, Source } from "../../model/resolved";
 import { alertText } from "./alert-text";
 
 /** `sources` are the rows that the person on call should know of. */
@@ -42,7 +42,11 @@ export function alertPolicyFields(
 }
 
 /** `secret` is the value of the channel's `secretFrom`. */
-export function channelFields(channel: ChannelPlan, { project, namePrefix, labels }: Plan, secret: unknown): Json {
+export function channelFields(
+  channel: ResolvedChannel,
+  { project, namePrefix, labels }: ResolvedTable,
+  secret: unknown,
+): Json {
   const byType = {
     email: { labels: { email_address: channel.address } },
     slack: { labels: { channel_name: channel.channel }, sensitiveLabels: { authToken: secret } },
@@ -66,7 +70,7 @@ const CHARTS = [
 ];
 
 /** Has no zero, false or empty value: Google drops those, and they would show as a change for ever. */
-export function dashboardFields({ project, namePrefix, labels }: Plan): Json {
+export function dashboardFields({ project, namePrefix, labels }: ResolvedTable): Json {
   const widgets = CHARTS.map((metric) => {
     const timeSeriesFilter = query(metric, project, namePrefix && `starts_with("${namePrefix}")`);
     return {

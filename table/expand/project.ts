@@ -1,7 +1,7 @@
 // What a table needs beside Pub/Sub itself: APIs, the quarantine bucket, and the roles of each kind of member.
 import { writeFields, type Json } from "../../model/fields";
+import type { Quarantine, ResolvedTable } from "../../model/resolved";
 import { BUCKET } from "../../model/settings";
-import type { Plan, Quarantine } from "../plan";
 
 export const ROLES = {
   publish: "roles/pubsub.publisher",
@@ -16,7 +16,7 @@ export const ROLES = {
 } as const;
 
 /** By short name. They stay enabled after a destroy, since other stacks may use them. */
-export function apiFields({ project, quarantine }: Plan): [string, Json][] {
+export function apiFields({ project, quarantine }: ResolvedTable): [string, Json][] {
   const apis = ["pubsub", "monitoring", ...(quarantine ? ["storage"] : [])];
   return apis.map((api) => [api, { project, service: `${api}.googleapis.com`, disableOnDestroy: false }]);
 }
@@ -26,7 +26,7 @@ export function bucketName(project: string, suffix: string): string {
 }
 
 /** All but its name. */
-export function bucketFields({ project, labels }: Plan, { location, retention, kmsKey }: Quarantine): Json {
+export function bucketFields({ project, labels }: ResolvedTable, { location, retention, kmsKey }: Quarantine): Json {
   return {
     project,
     labels,

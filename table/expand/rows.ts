@@ -2,10 +2,24 @@
 import type { Json } from "../../model/fields";
 import { projectOf, subscriptionPath, topicPath } from "../../model/paths";
 import { readDeclared } from "../../model/read/declared";
+import {
+  mergeTables,
+  type MemberValues,
+  type ResolvedQueue,
+  type ResolvedSubscription,
+  type ResolvedTable,
+} from "../../model/resolved";
 import type { Value } from "../../model/risks";
-import type { AlertPolicy, Declaration, Declared, Flat, Resource, Row, Topology } from "../../model/topology";
-import { deliveryOf } from "../../model/topology";
-import { mergePlans, type MemberValues, type Plan, type QueuePlan, type SubscriptionPlan } from "../plan";
+import {
+  deliveryOf,
+  type AlertPolicy,
+  type Declaration,
+  type Declared,
+  type Flat,
+  type Resource,
+  type Row,
+  type Topology,
+} from "../../model/topology";
 import { byMemberName } from "../resolve/members";
 
 /** In the address of whatever our components declare. */
@@ -23,12 +37,12 @@ export function declare(type: string, name: string, inputs: Json, protect = fals
   return { type, name, inputs, protect, address: ourAddress(type, name), aliases: [] };
 }
 
-export function readWithRows(declared: readonly Declared[], plans: readonly Plan[]): Topology {
+export function readWithRows(declared: readonly Declared[], tables: readonly ResolvedTable[]): Topology {
   const topology = readDeclared(declared);
-  const all = mergePlans(plans);
+  const all = mergeTables(tables);
   const rows = rowsByPath(all);
   const watchable = new Set([...all.subscriptions.map(({ name }) => name), ...all.queues.map(({ drain }) => drain)]);
-  const tables = plans.filter((plan) => !plan.isStandalone);
+  const whole = tables.filter((resolved) => !resolved.isStandalone);
   const bucket = { role: "quarantine bucket", keys: ["quarantine"], isAdopting: false, settings: {} } as const;
   const nameOf = ({ declaration }: { declaration?: Declaration }): string =>
     isOurAddress(declaration!.address) ? declaration!.name : "";
@@ -44,14 +58,14 @@ export function readWithRows(declared: readonly Declared[], plans: readonly Plan
     subscriptions: topology.subscriptions.map((each) => withRow(each, subscriptionPath)),
     buckets: topology.buckets.map((each) => (nameOf(each).endsWith("/quarantine") ? { ...each, row: bucket } : each)),
     alertPolicies: topology.alertPolicies.map((each) => ({ key: alertKey(each), ...each })),
-    table: Object.assign({}, ...tables.map(topLevel)) as Flat,
+    table: Object.assign({}, ...whole.map(topLevel)) as Flat,
   };
 }
 
 const listed = (names: readonly string[], values?: MemberValues): string[] =>
   Object.values(byMemberName(names, values));
 
-function rowsByPath({ topics, queues, subscriptions }: Plan): Map<string, Row> {
+function rowsByPath({ topics, queues, subscriptions }: ResolvedTable): Map<string, Row> {
   const rows = new Map<string, Row>();
   for (const { project, name, row, adopt, publishers, publisherValues, schema } of topics) {
     const settings = { publishers: listed(publishers, publisherValues), "schema.adopt": schema?.adopt };
@@ -65,20 +79,20 @@ function rowsByPath({ topics, queues, subscriptions }: Plan): Map<string, Row> {
     rows.set(topicPath(project, name), { role: "dead-letter topic", keys, isAdopting: adopt, settings: {} });
     rows.set(subscriptionPath(project, drain), { role: "drain", keys, isAdopting: adoptDrain, settings });
   }
-  for (const plan of subscriptions) {
-    const { project, name, row, adopt, consumer, poisonHint, runbookUrl } = plan;
+  for (const resolved of subscriptions) {
+    const { project, name, row, adopt, consumer, poisonHint, runbookUrl } = resolved;
     const keys = [`subscriptions.${row}`];
     const settings = {
       consumer,
       poisonHint,
       runbookUrl,
-      subscribers: listed(plan.subscribers, plan.subscriberValues),
-      operators: plan.operators && listed(plan.operators, plan.operatorValues),
-      formerly: plan.formerly,
-      strictOrder: plan.ordered && deliveryOf(plan) !== "export" ? plan.strictOrder : undefined,
-      ...(plan.strictOrder && { "deadLetter.maxAttempts": plan.deadLetter?.maxAttempts }),
-      "push.secretFrom": plan.push?.secretFrom,
-      ...alertKeysOf(plan),
+      subscribers: listed(resolved.subscribers, resolved.subscriberValues),
+      operators: resolved.operators && listed(resolved.operators, resolved.operatorValues),
+      formerly: resolved.formerly,
+      strictOrder: resolved.ordered && deliveryOf(resolved) !== "export" ? resolved.strictOrder : undefined,
+      ...(resolved.strictOrder && { "deadLetter.maxAttempts": resolved.deadLetter?.maxAttempts }),
+      "push.secretFrom": resolved.push?.secretFrom,
+      ...alertKeysOf(resolved),
     };
     rows.set(subscriptionPath(project, name), { role: "subscription", keys, isAdopting: adopt, settings });
   }
@@ -87,7 +101,15 @@ function rowsByPath({ topics, queues, subscriptions }: Plan): Map<string, Row> {
 
 type Keys = Record<string, Value>;
 
-function topLevel({ namePrefix, operators, operatorValues, viewerRoles, dashboard, channels, quarantine }: Plan): Flat {
+function topLevel({
+  namePrefix,
+  operators,
+  operatorValues,
+  viewerRoles,
+  dashboard,
+  channels,
+  quarantine,
+}: ResolvedTable): Flat {
   const members = listed(operators, operatorValues);
   const flat: Keys = {
     namePrefix,
@@ -100,7 +122,7 @@ function topLevel({ namePrefix, operators, operatorValues, viewerRoles, dashboar
   return flat;
 }
 
-function alertKeysOf({ alerts, retention }: QueuePlan | SubscriptionPlan): Flat {
+function alertKeysOf({ alerts, retention }: ResolvedQueue | ResolvedSubscription): Flat {
   const flat: Keys = {};
   for (const { key, conditions, ...rest } of alerts) {
     const { signal, above } = conditions[0]!;

@@ -1,8 +1,8 @@
-import { SECURE_VALUE } from "../layers";
-import type { Plan } from "../plan";
-import { TableError, type Layer, type Problem } from "../problems";
+import { LOOPBACK_URL } from "../../model/names";
+import type { ResolvedTable } from "../../model/resolved";
 import { nearest } from "../../text/suggest";
-import { LOOPBACK_URL } from "../values/names";
+import { SECURE_VALUE } from "../layers";
+import { TableError, type Layer, type Problem } from "../problems";
 import type { Folder } from "./folder";
 import { TableFiles } from "./table-files";
 
@@ -64,7 +64,7 @@ export function fullKey(key: string, projectName: string): string {
 }
 
 /** An error for each `secretFrom` that names a config key which is not set. */
-export function missingSecrets({ channels, subscriptions }: Plan, isSet: (key: string) => boolean): Problem[] {
+export function missingSecrets({ channels, subscriptions }: ResolvedTable, isSet: (key: string) => boolean): Problem[] {
   const uses = [
     ...channels.map(({ name, secretFrom }) => ({ at: ["channels", name], key: secretFrom })),
     ...subscriptions.map(({ row, push }) => ({ at: ["subscriptions", row, "push"], key: push?.secretFrom })),

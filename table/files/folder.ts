@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { refuse } from "../../text/errors";
 import { LIMITS } from "../defaults";
-import { refuse } from "../problems";
 
 /** A project's files, on disk or at a git revision. Paths are relative to Pulumi.yaml. */
 export interface Folder {

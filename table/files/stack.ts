@@ -86,7 +86,7 @@ export class Project {
         const { table, overrides, file: tableFile } = tableInConfig(config, projectName, this.folder);
         if (tableFile) layers.table = { file: tableFile, root: [] };
         const project = config["gcp:project"] as string | number | undefined;
-        const { plan, problems } = resolveTable({
+        const { resolved, problems } = resolveTable({
           project: project?.toString() ?? fallbackProject,
           isSandbox: pointsAtSandbox(config[SANDBOX_KEY]),
           table,
@@ -96,7 +96,7 @@ export class Project {
         // An ESC environment can set keys that the files do not show.
         const isSet = (key: string): boolean =>
           "environment" in mapIn(file.value) || fullKey(key, projectName) in config;
-        return { plan, problems: [...problems, ...missingSecrets(plan, isSet)].map(locate).sort(byPlace) };
+        return { resolved, problems: [...problems, ...missingSecrets(resolved, isSet)].map(locate).sort(byPlace) };
       } catch (error) {
         throw error instanceof TableError
           ? new TableError(error.problems.map((each) => (each.position ? each : locate(each))))
@@ -144,10 +144,13 @@ export class Project {
 /** A table on its own, outside any Pulumi project. */
 export function resolveBareTable(folder: Folder, path: string, schemaFolder: Folder = folder): Resolution {
   const file = new YamlFile(folder, path);
-  const { plan, problems } = resolveTable({
+  const { resolved, problems } = resolveTable({
     project: "demo-local",
     table: file.value,
     readFile: (name) => schemaFolder.read(name),
   });
-  return { plan, problems: problems.map((problem) => located(problem, { table: { file, root: [] } })).sort(byPlace) };
+  return {
+    resolved,
+    problems: problems.map((problem) => located(problem, { table: { file, root: [] } })).sort(byPlace),
+  };
 }

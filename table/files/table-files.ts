@@ -1,7 +1,8 @@
 // One table from several files, so that each team can own its rows.
 import { posix } from "node:path";
 import type { Json } from "../../model/fields";
-import { show, TableError, type Path, type Problem } from "../problems";
+import { show } from "../../text/printable";
+import { TableError, type Path, type Problem } from "../problems";
 import { isMap } from "../schema/building-blocks";
 import type { Folder } from "./folder";
 import { YamlFile } from "./yaml-file";

@@ -1,7 +1,8 @@
 import * as yaml from "yaml";
 import type { Position } from "../../model/topology";
+import { Refusal } from "../../text/errors";
 import { LIMITS } from "../defaults";
-import { Refusal, TableError, type Path } from "../problems";
+import { TableError, type Path } from "../problems";
 import { Ambiguous } from "../schema/building-blocks";
 import type { Folder } from "./folder";
 

@@ -1,8 +1,10 @@
+import { ALERT_DEFAULTS, ALERT_SEVERITIES, type AlertKey } from "../../model/alerts/signals";
+import type { Alert } from "../../model/resolved";
 import { formatDuration } from "../../text/duration";
+import { show } from "../../text/printable";
 import { DEFAULTS, LIMITS } from "../defaults";
-import type { Alert } from "../plan";
-import { show, type Path } from "../problems";
-import { ALERT_DEFAULTS, SEVERITIES, type AlertKey, type AlertRows } from "../schema/alerts";
+import type { Path } from "../problems";
+import type { AlertRows } from "../schema/alerts";
 import { didYouMean, type Scope } from "./scope";
 
 /** The subscription or drain that alerts watch. */
@@ -72,7 +74,10 @@ export function resolveAlerts(
     const keys = (written ?? {}) as Keys<K>;
     const severity = keys.severity ?? ALERT_DEFAULTS[key].severity;
     const channels = (knownChannels(keys.channels, [...at, key, "channels"], scope) ?? forAll)
-      .filter(({ minSeverity }) => !minSeverity || SEVERITIES.indexOf(severity) >= SEVERITIES.indexOf(minSeverity))
+      .filter(
+        ({ minSeverity }) =>
+          !minSeverity || ALERT_SEVERITIES.indexOf(severity) >= ALERT_SEVERITIES.indexOf(minSeverity),
+      )
       .map(({ name }) => name);
     if (channels.length > LIMITS.channelsPerAlert) {
       const fix = `list at most ${LIMITS.channelsPerAlert}, which is Google's limit`;

@@ -1,11 +1,11 @@
-import type { ChannelPlan } from "../plan";
+import { channelIn } from "../../model/names";
+import type { ResolvedChannel } from "../../model/resolved";
 import type { Report } from "../problems";
 import type { Table } from "../schema";
-import { channelIn } from "../values/names";
 import { sorted, written } from "./scope";
 
 const SETTINGS = ["address", "channel", "secretFrom", "id"] as const;
-const NEEDS: Record<ChannelPlan["type"], readonly (typeof SETTINGS)[number][]> = {
+const NEEDS: Record<ResolvedChannel["type"], readonly (typeof SETTINGS)[number][]> = {
   email: ["address"],
   slack: ["channel", "secretFrom"],
   pagerduty: ["secretFrom"],
@@ -13,7 +13,7 @@ const NEEDS: Record<ChannelPlan["type"], readonly (typeof SETTINGS)[number][]> =
   existing: ["id"],
 };
 
-export function resolveChannels(table: Table, project: string, report: Report): ChannelPlan[] {
+export function resolveChannels(table: Table, project: string, report: Report): ResolvedChannel[] {
   return sorted(table.channels).flatMap(([name, keys]) => {
     if (!keys) return [];
     const at = ["channels", name];

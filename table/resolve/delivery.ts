@@ -1,10 +1,10 @@
+import { LOOPBACK_URL, tableIn } from "../../model/names";
+import type { Delivery } from "../../model/resolved";
 import { DELIVERY_KEYS } from "../../model/topology";
 import { DEFAULTS } from "../defaults";
-import type { Delivery } from "../plan";
 import type { Path } from "../problems";
 import type { SubscriptionRow } from "../schema/subscription";
 import { accountEmail } from "../values/member";
-import { LOOPBACK_URL, tableIn } from "../values/names";
 import { written, type Scope } from "./scope";
 
 const BIGQUERY_FLAGS = { useTopicSchema: false, useTableSchema: false, writeMetadata: false, dropUnknownFields: false };

@@ -1,10 +1,11 @@
 import { Script } from "node:vm";
 import { byKey, fieldAt, leavesOf, type AnySettings, type Json } from "../../model/fields";
 import { SUBSCRIPTION, TOPIC, type Transform } from "../../model/settings";
-import { LIMITS } from "../defaults";
-import { Refusal, refuse, type Path } from "../problems";
-import type { TopicRow } from "../schema/topic";
+import { Refusal, refuse } from "../../text/errors";
 import { nearest } from "../../text/suggest";
+import { LIMITS } from "../defaults";
+import type { Path } from "../problems";
+import type { TopicRow } from "../schema/topic";
 import type { Scope } from "./scope";
 
 /** Undefined if there are none. The code is compiled to check it, and never run. */

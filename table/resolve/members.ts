@@ -1,4 +1,4 @@
-import type { MemberValues } from "../plan";
+import type { MemberValues } from "../../model/resolved";
 import type { Member } from "../schema/members";
 import { memberIn } from "../values/member";
 

@@ -1,13 +1,13 @@
 // The rules for two rows of which one takes over from the other.
 import { groupBy } from "../../model/group-by";
+import { leftBehind } from "../../model/matching-attributes";
 import { shortName } from "../../model/paths";
+import { identityOf, isStrictlyOrdered, type ResolvedSubscription, type ResolvedTable } from "../../model/resolved";
 import { DELIVERY_KEYS, deliveryOf } from "../../model/topology";
-import { leftBehind } from "../matching-attributes";
-import { identityOf, isStrictlyOrdered, type Plan, type SubscriptionPlan } from "../plan";
 import type { Report } from "../problems";
 import type { Scope } from "./scope";
 
-export function checkMovingRows({ subscriptions }: Plan, { prefix, report }: Scope): void {
+export function checkMovingRows({ subscriptions }: ResolvedTable, { prefix, report }: Scope): void {
   const byName = new Map(subscriptions.map((row) => [row.name, row]));
   const lines = groupBy(subscriptions, identityOf);
   for (const row of subscriptions.filter(({ formerly }) => formerly)) {
@@ -32,9 +32,10 @@ export function checkMovingRows({ subscriptions }: Plan, { prefix, report }: Sco
   }
 }
 
-const follows = (row: SubscriptionPlan, old: SubscriptionPlan): boolean => Boolean(row.formerly?.includes(old.name));
+const follows = (row: ResolvedSubscription, old: ResolvedSubscription): boolean =>
+  Boolean(row.formerly?.includes(old.name));
 
-function checkPair(old: SubscriptionPlan, row: SubscriptionPlan, report: Report): void {
+function checkPair(old: ResolvedSubscription, row: ResolvedSubscription, report: Report): void {
   const at = ["subscriptions", row.row];
   const method = DELIVERY_KEYS.find((each) => row[each]);
   if (old.topic !== row.topic)

@@ -1,10 +1,10 @@
 // Advice that came after the first release. It is never a warning, so a table that passed `check --strict` still does.
-import { formatDuration, MINUTE } from "../../text/duration";
 import { groupBy } from "../../model/group-by";
+import { attributesThatPass } from "../../model/matching-attributes";
+import { isStrictlyOrdered, type ResolvedSubscription, type ResolvedTable } from "../../model/resolved";
 import { deliveryOf } from "../../model/topology";
-import { attributesThatPass } from "../matching-attributes";
-import { someOf } from "../../model/rules/finding";
-import { isStrictlyOrdered, type Plan, type SubscriptionPlan } from "../plan";
+import { formatDuration, MINUTE } from "../../text/duration";
+import { someOf } from "../../text/printable";
 import type { Problem, Report } from "../problems";
 
 /** Google's counters and gauges arrive this late, at worst. */
@@ -13,7 +13,7 @@ const MULTI_REGIONS = /^(US|EU|ASIA|NAM4|EUR[4578]|ASIA1)$/;
 const REGION =
   /^(africa|asia|australia|europe|me|northamerica|southamerica|us)-(central|(north|south)?(east|west)|north|south)\d+$/i;
 
-export function addNotes({ subscriptions, queues, quarantine }: Plan, report: Report): void {
+export function addNotes({ subscriptions, queues, quarantine }: ResolvedTable, report: Report): void {
   for (const row of subscriptions) {
     const at = ["subscriptions", row.row];
     if (row.rowFilter && !attributesThatPass(row.rowFilter))
@@ -46,7 +46,7 @@ export function addNotes({ subscriptions, queues, quarantine }: Plan, report: Re
 }
 
 /** A note for each kind of ordered row that does not write `strictOrder`. Only its author knows who consumes it. */
-export function backstopAdvice({ subscriptions }: Plan): Problem[] {
+export function backstopAdvice({ subscriptions }: ResolvedTable): Problem[] {
   const undecided = subscriptions.filter((row) => isStrictlyOrdered(row) && row.strictOrder === undefined);
   return [...groupBy(undecided, adviceFor)].map(([advice, rows]) => ({
     severity: "note",
@@ -55,7 +55,7 @@ export function backstopAdvice({ subscriptions }: Plan): Problem[] {
   }));
 }
 
-function adviceFor({ deadLetter, push }: SubscriptionPlan): string {
+function adviceFor({ deadLetter, push }: ResolvedSubscription): string {
   if (!deadLetter)
     return "With no dead-letter topic the client refuses to start; switch deadLetter on, or write false.";
   const risk = push

@@ -1,11 +1,11 @@
+import type { Quarantine, ResolvedQueue } from "../../model/resolved";
 import { DEFAULTS } from "../defaults";
-import type { Quarantine, QueuePlan } from "../plan";
 import type { Table } from "../schema";
 import { written, type Scope } from "./scope";
 
 export function resolveQuarantine(
   { quarantine }: Table,
-  queues: readonly QueuePlan[],
+  queues: readonly ResolvedQueue[],
   { protect, report }: Scope,
 ): Quarantine | undefined {
   if (quarantine === null || queues.length === 0) return undefined;

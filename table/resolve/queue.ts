@@ -1,5 +1,5 @@
+import type { ResolvedQueue, Source, Storage } from "../../model/resolved";
 import { DEFAULTS } from "../defaults";
-import type { QueuePlan, Source, Storage } from "../plan";
 import type { Path } from "../problems";
 import type { SubscriptionRow } from "../schema/subscription";
 import { DRAIN_ALERTS, resolveAlerts } from "./alerts";
@@ -14,7 +14,7 @@ export function resolveQueue(
   sources: readonly Source[],
   at: Path,
   scope: Scope,
-): QueuePlan {
+): ResolvedQueue {
   const own = keys.deadLetter ?? {};
   const topic = own.topic ?? `${row.replace(/-sub$/, "")}-dlq`;
   const name = physicalName(topic, [...at, "deadLetter", "topic"], scope);

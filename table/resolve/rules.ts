@@ -1,11 +1,12 @@
 // Errors that only show when rows are seen together.
 import { groupBy } from "../../model/group-by";
 import { shortName, topicPath } from "../../model/paths";
+import { namesMembers, type ResolvedTable, type ResolvedTopic } from "../../model/resolved";
 import { isUnknown } from "../../model/unknown";
+import { show } from "../../text/printable";
 import { LIMITS } from "../defaults";
 import { merge } from "../layers";
-import { namesMembers, type Plan, type TopicPlan } from "../plan";
-import { show, TableError, type Path, type Report } from "../problems";
+import { TableError, type Path, type Report } from "../problems";
 import type { Table } from "../schema";
 import type { Member } from "../schema/members";
 import type { SubscriptionRow } from "../schema/subscription";
@@ -22,7 +23,7 @@ export function refuseOversize(topics: number, subscriptions: number): void {
   );
 }
 
-export function checkNames({ project, topics, queues, subscriptions }: Plan, { report }: Scope): void {
+export function checkNames({ project, topics, queues, subscriptions }: ResolvedTable, { report }: Scope): void {
   const sourceTopics = new Set([
     ...topics.map(({ name }) => topicPath(project, name)),
     ...subscriptions.filter((row) => !row.copiesDeadLetters).map(({ topic }) => topic),
@@ -38,7 +39,7 @@ export function checkNames({ project, topics, queues, subscriptions }: Plan, { r
     topics.filter(({ schema }) => schema),
     ({ schema }) => schema!.name,
   ).values()) {
-    const essence = ({ schema }: TopicPlan): string => schema!.type + schema!.definition;
+    const essence = ({ schema }: ResolvedTopic): string => schema!.type + schema!.definition;
     for (const other of others.filter((each) => essence(each) !== essence(first!)))
       report.error(
         ["topics", other.row, "schema"],
@@ -63,14 +64,14 @@ export function checkNames({ project, topics, queues, subscriptions }: Plan, { r
 }
 
 /** Two grants for one binding would revoke it when either goes. Outputs are checked when they are known. */
-export function checkMemberNames(plan: Plan, table: Table, { project, report }: Scope): void {
-  if (!namesMembers(plan)) return;
+export function checkMemberNames(resolved: ResolvedTable, table: Table, { project, report }: Scope): void {
+  if (!namesMembers(resolved)) return;
   type Use = { at: Path; members?: readonly Member[]; target: string };
   const uses = [
-    ...plan.topics.flatMap(({ row, name }): Use[] => [
+    ...resolved.topics.flatMap(({ row, name }): Use[] => [
       { at: ["topics", row, "publishers"], members: table.topics?.[row]?.publishers, target: `topic ${name}` },
     ]),
-    ...plan.subscriptions.flatMap(({ row, name, topic, deadLetter }): Use[] => {
+    ...resolved.subscriptions.flatMap(({ row, name, topic, deadLetter }): Use[] => {
       const { subscribers, operators: own, deadLetter: keys } = merge(table.defaults ?? {}, table.subscriptions![row]!);
       const at = ["subscriptions", row];
       const target = deadLetter ? `topic ${deadLetter.topic}` : `subscription ${name}`;
@@ -103,11 +104,14 @@ export function checkMemberNames(plan: Plan, table: Table, { project, report }: 
   }
 }
 
-export function checkAdoption(plan: Plan, table: Table, { report }: Scope): void {
+export function checkAdoption(resolved: ResolvedTable, table: Table, { report }: Scope): void {
   const declared = {
-    topics: new Set([...plan.topics, ...plan.queues].map(({ name }) => name)),
-    subscriptions: new Set([...plan.subscriptions.map(({ name }) => name), ...plan.queues.map(({ drain }) => drain)]),
-    schemas: new Set(plan.topics.flatMap(({ schema }) => schema?.name ?? [])),
+    topics: new Set([...resolved.topics, ...resolved.queues].map(({ name }) => name)),
+    subscriptions: new Set([
+      ...resolved.subscriptions.map(({ name }) => name),
+      ...resolved.queues.map(({ drain }) => drain),
+    ]),
+    schemas: new Set(resolved.topics.flatMap(({ schema }) => schema?.name ?? [])),
   };
   for (const kind of ["topics", "subscriptions", "schemas"] as const) {
     [...new Set(table.adopt?.[kind])].forEach((name, index) => {
@@ -121,7 +125,7 @@ export function checkAdoption(plan: Plan, table: Table, { report }: Scope): void
       report.error(["adopt", kind, index], `got ${show(name)}, which the table does not declare; ${fix}`);
     });
   }
-  for (const { row, adopt } of plan.subscriptions) {
+  for (const { row, adopt } of resolved.subscriptions) {
     if (adopt) checkAdoptedRow(table.subscriptions?.[row] ?? {}, ["subscriptions", row], report);
   }
 }

@@ -1,10 +1,12 @@
+import { parseName, parseProjectId } from "../../model/names";
+import type { ResolvedChannel } from "../../model/resolved";
 import type { Labels } from "../../model/settings";
+import { refusalOf } from "../../text/errors";
+import { show } from "../../text/printable";
+import { nearest } from "../../text/suggest";
 import { LIMITS } from "../defaults";
 import { merge } from "../layers";
-import type { ChannelPlan } from "../plan";
-import { show, type Path, type Report } from "../problems";
-import { nearest } from "../../text/suggest";
-import { nameFault, projectFault } from "../values/names";
+import type { Path, Report } from "../problems";
 
 /** What a row inherits from around it: from the table's top level, or from a lone component's arguments. */
 export interface Scope {
@@ -12,7 +14,7 @@ export interface Scope {
   readonly prefix: string;
   readonly protect: boolean;
   readonly labels?: Labels | null;
-  readonly channels: readonly Pick<ChannelPlan, "name" | "minSeverity">[];
+  readonly channels: readonly Pick<ResolvedChannel, "name" | "minSeverity">[];
   readonly adopted: Readonly<Record<"topics" | "subscriptions" | "schemas", Pick<ReadonlySet<string>, "has">>>;
   /** Reads a schema's file, and throws a `Refusal` if it cannot. */
   readonly readFile: (file: string) => string;
@@ -23,8 +25,8 @@ export interface Scope {
 
 /** Adds the prefix, and checks the name as Google will see it. */
 export function physicalName(name: string, at: Path, { prefix, report }: Scope): string {
-  const fault = nameFault(prefix + name);
-  if (fault) report.error(at, `the name ${show(prefix + name)} would be refused: ${fault}`);
+  const refusal = refusalOf(() => parseName(prefix + name));
+  if (refusal) report.error(at, `the name ${show(prefix + name)} would be refused: ${refusal.message}`);
   return prefix + name;
 }
 
@@ -58,8 +60,8 @@ export function written<T extends object>(keys: T): { [K in keyof T]: Exclude<T[
 }
 
 export function checkedProject(project: string | undefined, at: Path, report: Report): string {
-  const fault = project ? projectFault(project) : undefined;
-  if (fault) report.error(at, `got ${show(project)}, ${fault}`);
+  const refusal = project && refusalOf(() => parseProjectId(project));
+  if (refusal) report.error(at, `got ${show(project)}, ${refusal.message}`);
   if (!project)
     report.error(at, "missing, run `pulumi config set gcp:project PROJECT_ID`, or pass `project` to the component");
   return project ?? "";

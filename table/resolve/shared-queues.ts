@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { groupBy } from "../../model/group-by";
-import type { MemberValues, QueuePlan } from "../plan";
+import type { MemberValues, ResolvedQueue } from "../../model/resolved";
 import type { SubscriptionRow } from "../schema/subscription";
 import { DRAIN_ALERTS } from "./alerts";
 import { labelsOf, type Scope } from "./scope";
@@ -9,21 +9,24 @@ import { labelsOf, type Scope } from "./scope";
 export interface Claim {
   readonly row: string;
   readonly keys: SubscriptionRow;
-  readonly queue: QueuePlan;
+  readonly queue: ResolvedQueue;
 }
 
 /** What rows on one queue must agree on, by the key that sets it. */
-const AGREED: Record<string, (queue: QueuePlan) => unknown> = {
+const AGREED: Record<string, (queue: ResolvedQueue) => unknown> = {
   "deadLetter.drain": ({ drain }) => drain,
   "deadLetter.retention": ({ retention }) => retention,
   topic: ({ kmsKey, regions, enforceInTransit }) => [kmsKey, regions, enforceInTransit],
   ...Object.fromEntries(
-    DRAIN_ALERTS.map((key) => [`alerts.${key}`, ({ alerts }: QueuePlan) => alerts.find((alert) => alert.key === key)]),
+    DRAIN_ALERTS.map((key) => [
+      `alerts.${key}`,
+      ({ alerts }: ResolvedQueue) => alerts.find((alert) => alert.key === key),
+    ]),
   ),
 };
 
 /** One queue for each dead-letter topic, however many rows name it. */
-export function shareQueues(claims: readonly Claim[], scope: Scope): QueuePlan[] {
+export function shareQueues(claims: readonly Claim[], scope: Scope): ResolvedQueue[] {
   return [...groupBy(claims, ({ queue }) => queue.name).values()].map(([first, ...others]) => {
     if (others.length === 0) return first!.queue;
     for (const other of others) checkAgreement(first!, other, scope);

@@ -1,15 +1,16 @@
 // One topic, queue or subscription outside a table, with the defaults and checks that it would have inside one.
 import type { z } from "zod";
+import { topicIn } from "../../model/names";
 import { shortName, topicPath } from "../../model/paths";
+import { emptyTable, type ResolvedQueue, type ResolvedTopic, type Rows } from "../../model/resolved";
 import { isUnknown } from "../../model/unknown";
+import { show } from "../../text/printable";
 import { DEFAULTS } from "../defaults";
 import { parseLayer } from "../layers";
-import { emptyPlan, type QueuePlan, type Rows, type TopicPlan } from "../plan";
-import { Report, show } from "../problems";
+import { Report } from "../problems";
 import { keys } from "../schema/building-blocks";
 import { deadLetterKeys, subscriptionKeys } from "../schema/subscription";
 import { topicKeys } from "../schema/topic";
-import { topicIn } from "../values/names";
 import { resolveQueue } from "./queue";
 import { checkAdoptedRow } from "./rules";
 import { checkedProject, type Scope } from "./scope";
@@ -47,7 +48,7 @@ function standalone<Row>(
     isSandbox: around.isSandbox,
   });
   const problems = report.problems.map((problem) => ({ ...problem, path: [name, ...problem.path] }));
-  return { plan: { ...emptyPlan(project), ...rows }, problems };
+  return { resolved: { ...emptyTable(project), ...rows }, problems };
 }
 
 const { omit: _omitTopic, ...loneTopicKeys } = topicKeys;
@@ -91,8 +92,8 @@ export function standaloneSubscription(
   name: string,
   args: unknown,
   around: Surroundings,
-  source?: TopicPlan,
-  shared?: QueuePlan,
+  source?: ResolvedTopic,
+  shared?: ResolvedQueue,
 ): Resolution {
   return standalone(name, keys(loneSubscriptionKeys), args, around, (own, scope) => {
     const { report, project } = scope;

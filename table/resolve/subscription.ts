@@ -1,11 +1,11 @@
-import { formatDuration } from "../../text/duration";
+import { MAX_FILTER_BYTES } from "../../model/filter";
 import { formerlyLabels } from "../../model/moves";
 import { subscriptionPath } from "../../model/paths";
 import { replayAddress, withReplayClause } from "../../model/replay-filter";
+import { identityOf, type ResolvedQueue, type ResolvedSubscription, type Storage } from "../../model/resolved";
 import { SUBSCRIPTION } from "../../model/settings";
+import { formatDuration } from "../../text/duration";
 import { DEFAULTS, LIMITS } from "../defaults";
-import { MAX_FILTER_BYTES } from "../filter";
-import { identityOf, type QueuePlan, type Storage, type SubscriptionPlan } from "../plan";
 import type { Path, Report } from "../problems";
 import type { SubscriptionRow } from "../schema/subscription";
 import { resolveAlerts, SOURCE_ALERTS } from "./alerts";
@@ -22,8 +22,8 @@ export interface SourceTopic extends Storage {
 }
 
 export interface ResolvedRow {
-  readonly subscription: SubscriptionPlan;
-  readonly queue?: QueuePlan;
+  readonly subscription: ResolvedSubscription;
+  readonly queue?: ResolvedQueue;
 }
 
 export function resolveSubscription(
@@ -59,7 +59,7 @@ export function resolveSubscription(
   const [subscribers, subscriberValues] = resolveMembers(keys.subscribers, project);
   const [operators, operatorValues] = resolveMembers(keys.operators, project);
 
-  const subscription: SubscriptionPlan = {
+  const subscription: ResolvedSubscription = {
     project,
     ...source,
     ...resolveDelivery(keys, ackDeadline, at, scope),
@@ -150,7 +150,7 @@ function resolveRetention({ retention, expiration, alerts }: SubscriptionRow, at
   return retention;
 }
 
-function resolveRetry({ retry }: SubscriptionRow, at: Path, report: Report): SubscriptionPlan["retry"] {
+function resolveRetry({ retry }: SubscriptionRow, at: Path, report: Report): ResolvedSubscription["retry"] {
   if (retry === null) return undefined;
   const maxBackoff = retry?.maxBackoff ?? DEFAULTS.maxBackoff;
   const minBackoff = retry?.minBackoff ?? Math.min(DEFAULTS.minBackoff, maxBackoff);

@@ -1,9 +1,10 @@
 import { topicPath } from "../../model/paths";
+import type { ResolvedTable, ResolvedTopic } from "../../model/resolved";
 import { isUnknown } from "../../model/unknown";
+import { show } from "../../text/printable";
 import { DEFAULTS } from "../defaults";
 import { merge, parseLayer } from "../layers";
-import type { Plan, TopicPlan } from "../plan";
-import { Report, show, throwErrors, type Problem } from "../problems";
+import { Report, throwErrors, type Problem } from "../problems";
 import { tableSchema, type Table } from "../schema";
 import { isMap } from "../schema/building-blocks";
 import type { SubscriptionRow } from "../schema/subscription";
@@ -27,7 +28,7 @@ export interface TableInput extends Pick<Scope, "readFile" | "isSandbox"> {
 
 export interface Resolution {
   /** Filled in as far as possible. Deploy it only if `problems` has no error. */
-  readonly plan: Plan;
+  readonly resolved: ResolvedTable;
   readonly problems: readonly Problem[];
 }
 
@@ -98,7 +99,7 @@ export function resolveTable(input: TableInput): Resolution {
   refuseOversize(topics.length + queues.length, rows.length + queues.length);
   const [operators, operatorValues] = resolveMembers(table.operators, project);
 
-  const plan: Plan = {
+  const resolved: ResolvedTable = {
     project,
     topics,
     queues,
@@ -112,10 +113,10 @@ export function resolveTable(input: TableInput): Resolution {
     quarantine: resolveQuarantine(table, queues, scope),
     dashboard: table.dashboard ?? DEFAULTS.dashboard,
   };
-  checkNames(plan, scope);
-  checkMovingRows(plan, scope);
-  checkMemberNames(plan, table, scope);
-  checkAdoption(plan, table, scope);
+  checkNames(resolved, scope);
+  checkMovingRows(resolved, scope);
+  checkMemberNames(resolved, table, scope);
+  checkAdoption(resolved, table, scope);
   // An emptied file would otherwise deploy, and delete whatever is not protected.
   if (!report.failed && rowsIn(table, "topics") + rowsIn(table, "subscriptions") === 0) {
     report.error(
@@ -124,16 +125,16 @@ export function resolveTable(input: TableInput): Resolution {
     );
   }
   if (!report.failed) {
-    warnAbout(plan, table, report);
-    addNotes(plan, report);
+    warnAbout(resolved, table, report);
+    addNotes(resolved, report);
   }
-  return { plan, problems: report.problems };
+  return { resolved, problems: report.problems };
 }
 
 /** The plan, if it may be deployed. */
-export function deployable({ plan, problems }: Resolution): Plan {
+export function deployable({ resolved, problems }: Resolution): ResolvedTable {
   throwErrors(problems);
-  return plan;
+  return resolved;
 }
 
 interface WrittenRow {
@@ -166,7 +167,7 @@ function rowsIn(layer: unknown, key: string): number {
 
 function topicFinder(
   table: Table,
-  topics: readonly TopicPlan[],
+  topics: readonly ResolvedTopic[],
   { project, report }: Scope,
 ): (row: string, keys: SubscriptionRow) => SourceTopic {
   const byRow = new Map(topics.map((topic) => [topic.row, topic]));

@@ -1,14 +1,15 @@
+import type { ResolvedTopic } from "../../model/resolved";
 import { checkDefinition } from "../../model/schemas";
 import { TOPIC } from "../../model/settings";
+import { Refusal, refuse } from "../../text/errors";
 import { DEFAULTS, LIMITS } from "../defaults";
-import type { TopicPlan } from "../plan";
-import { Refusal, refuse, type Path } from "../problems";
+import type { Path } from "../problems";
 import type { TopicRow } from "../schema/topic";
 import { resolveExtra, resolveTransforms } from "./escapes";
 import { resolveMembers } from "./members";
 import { labelsOf, physicalName, type Scope } from "./scope";
 
-export function resolveTopic(row: string, keys: TopicRow, at: Path, scope: Scope): TopicPlan {
+export function resolveTopic(row: string, keys: TopicRow, at: Path, scope: Scope): ResolvedTopic {
   const name = physicalName(row, at, scope);
   const [publishers, publisherValues] = resolveMembers(keys.publishers, scope.project);
   if (keys.enforceInTransit && !keys.regions?.length)
@@ -38,7 +39,7 @@ function resolveSchema(
   keys: NonNullable<TopicRow["schema"]>,
   at: Path,
   scope: Scope,
-): TopicPlan["schema"] {
+): ResolvedTopic["schema"] {
   const { type, file, encoding } = keys;
   if (!type) scope.report.error([...at, "type"], "missing, use avro or protobuf");
   try {

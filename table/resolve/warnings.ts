@@ -1,17 +1,17 @@
 // What Google accepts and may be intended, but can lose messages.
-import { formatDuration } from "../../text/duration";
 import { topicPath } from "../../model/paths";
+import type { ResolvedQueue, ResolvedSubscription, ResolvedTable } from "../../model/resolved";
 import { hazardsOf } from "../../model/rules/subscriptions";
 import { timeToDeadLetter } from "../../model/topology";
+import { formatDuration } from "../../text/duration";
 import { LIMITS } from "../defaults";
-import type { Plan, QueuePlan, SubscriptionPlan } from "../plan";
-import type { Path, Report, Warn, WarningCode } from "../problems";
 import { BUCKET_LABEL, bucketLabel } from "../expand/pubsub";
+import type { Path, Report, Warn, WarningCode } from "../problems";
 import type { Table } from "../schema";
 
 const ADOPTING = "is being adopted, so its settings are not in force; after the next `up`, remove it from adopt";
 
-export function warnAboutRow(row: SubscriptionPlan, queue: QueuePlan | undefined, warn: Warn): void {
+export function warnAboutRow(row: ResolvedSubscription, queue: ResolvedQueue | undefined, warn: Warn): void {
   const { retention, expiration } = row;
   const slowest = timeToDeadLetter(row)?.most ?? 0;
   const hazards = hazardsOf(row);
@@ -55,17 +55,17 @@ export function warnAboutRow(row: SubscriptionPlan, queue: QueuePlan | undefined
     warn("adopting", "", `${row.adopt ? "it" : "its queue"} ${ADOPTING}`);
 }
 
-export function warnAbout(plan: Plan, table: Table, report: Report): void {
+export function warnAbout(resolved: ResolvedTable, table: Table, report: Report): void {
   const warnerAt = (at: Path, allowed: readonly WarningCode[] = []): Warn =>
     report.warner(at, [...(table.defaults?.allow ?? []), ...allowed]);
-  const queues = new Map(plan.queues.map((queue) => [queue.name, queue]));
-  const read = new Set(plan.subscriptions.map(({ topic }) => topic));
-  const moving = new Set(plan.subscriptions.flatMap(({ formerly }) => formerly ?? []));
-  const isolated = new Set(plan.subscriptions.filter((row) => row.isolateReplays).map(({ topic }) => topic));
+  const queues = new Map(resolved.queues.map((queue) => [queue.name, queue]));
+  const read = new Set(resolved.subscriptions.map(({ topic }) => topic));
+  const moving = new Set(resolved.subscriptions.flatMap(({ formerly }) => formerly ?? []));
+  const isolated = new Set(resolved.subscriptions.filter((row) => row.isolateReplays).map(({ topic }) => topic));
 
-  for (const { row, name, retention, adopt } of plan.topics) {
+  for (const { row, name, retention, adopt } of resolved.topics) {
     const warn = warnerAt(["topics", row], table.topics?.[row]?.allow);
-    if (!retention && !read.has(topicPath(plan.project, name)))
+    if (!retention && !read.has(topicPath(resolved.project, name)))
       warn(
         "unread-topic",
         "",
@@ -74,7 +74,7 @@ export function warnAbout(plan: Plan, table: Table, report: Report): void {
     if (adopt) warn("adopting", "", `it ${ADOPTING}`);
   }
 
-  for (const row of plan.subscriptions) {
+  for (const row of resolved.subscriptions) {
     const warn = warnerAt(["subscriptions", row.row], table.subscriptions?.[row.row]?.allow);
     warnAboutRow(row, queues.get(row.deadLetter?.topic ?? ""), warn);
     if (!row.isolateReplays && isolated.has(row.topic) && !moving.has(row.name))
@@ -86,14 +86,14 @@ export function warnAbout(plan: Plan, table: Table, report: Report): void {
   }
 
   const warn = warnerAt([]);
-  const policies = [...plan.subscriptions, ...plan.queues].reduce((sum, { alerts }) => sum + alerts.length, 0);
+  const policies = [...resolved.subscriptions, ...resolved.queues].reduce((sum, { alerts }) => sum + alerts.length, 0);
   if (policies > LIMITS.alertPolicies)
     warn(
       "alert-quota",
       "subscriptions",
       `${policies} alert policies pass Google's quota of 2,000; share queues, switch alerts off, or ask for more`,
     );
-  const bucket = plan.quarantine?.bucket;
+  const bucket = resolved.quarantine?.bucket;
   if (bucket && !bucketLabel(bucket)[BUCKET_LABEL])
     warn("unlabelled-bucket", "quarantine.bucket", "a name with dots cannot be a label; give `dlq` commands --bucket");
 }

@@ -1,21 +1,8 @@
 import { z } from "zod";
+import { ALERT_DEFAULTS, ALERT_SEVERITIES, type AlertKey } from "../../model/alerts/signals";
 import { DAY, formatDuration, MINUTE } from "../../text/duration";
 import { DEFAULTS, LIMITS } from "../defaults";
 import { duration, integer, keys, list, option, section, text, word, type Keys } from "./building-blocks";
-
-export const SEVERITIES = ["warning", "error", "critical"] as const;
-export type Severity = (typeof SEVERITIES)[number];
-
-/** Whether each alert is on, and how severe it is, unless the table says otherwise. */
-export const ALERT_DEFAULTS = {
-  deadLetters: { on: true, severity: "critical" },
-  oldestUnacked: { on: true, severity: "warning" },
-  backlogExpiry: { on: true, severity: "critical" },
-  forwardingFailures: { on: true, severity: "critical" },
-  deadLetterExpiry: { on: true, severity: "critical" },
-  expiredAcks: { on: false, severity: "warning" },
-} as const satisfies Record<string, { on: boolean; severity: Severity }>;
-export type AlertKey = keyof typeof ALERT_DEFAULTS;
 
 const everyAlert = {
   for: option(
@@ -24,7 +11,7 @@ const everyAlert = {
     formatDuration(DEFAULTS.alertFor),
   ),
   channels: list(text(), "Names in `channels`. Follows `alerts.channels`."),
-  severity: option(word(SEVERITIES), "`critical`, `error` or `warning`."),
+  severity: option(word(ALERT_SEVERITIES), "`critical`, `error` or `warning`."),
   renotify: option(duration({ min: 30 * MINUTE, max: DAY }), "Notifies again while the incident is open: 30m to 1d."),
 };
 

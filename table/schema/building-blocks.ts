@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { formatDuration } from "../../text/duration";
-import { Refusal, refuse, show } from "../problems";
+import { formatDuration, parseDuration } from "../../text/duration";
+import { Refusal, refuse } from "../../text/errors";
+import { show } from "../../text/printable";
 import { nearest } from "../../text/suggest";
-import { parseDuration } from "../values/duration";
 import { Pending, type Finish } from "../values/pending";
 import { unknownKey } from "./spellings";
 

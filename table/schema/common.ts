@@ -1,6 +1,7 @@
 import type { z } from "zod";
-import { refuse, WARNINGS, type WarningCode } from "../problems";
-import { LOOPBACK_URL, parseLabelKey, parseLabelValue } from "../values/names";
+import { LOOPBACK_URL, parseLabelKey, parseLabelValue } from "../../model/names";
+import { refuse } from "../../text/errors";
+import { WARNINGS, type WarningCode } from "../problems";
 import { byName, flag, list, option, orOutput, scalar, section, text, word } from "./building-blocks";
 import { extra, transforms } from "./escapes";
 

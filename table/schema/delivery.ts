@@ -1,8 +1,8 @@
+import { parseBigQueryTable, parseBucket, tableId, tableIn } from "../../model/names";
 import { formatDuration, MINUTE } from "../../text/duration";
+import { refuse } from "../../text/errors";
 import { DEFAULTS } from "../defaults";
-import { refuse } from "../problems";
 import { accountEmail, parseAccount } from "../values/member";
-import { parseBigQueryTable, parseBucket, tableId, tableIn } from "../values/names";
 import { parseSize } from "../values/size";
 import { duration, flag, integer, keys, option, orOutput, scalar, section, text, word } from "./building-blocks";
 import { httpsUrl, secretFrom } from "./common";

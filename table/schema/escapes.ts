@@ -1,7 +1,7 @@
 // The keys for what Pub/Sub runs or takes beyond the table's own settings.
 import { z } from "zod";
 import type { Json } from "../../model/fields";
-import { refuse } from "../problems";
+import { refuse } from "../../text/errors";
 import { Pending } from "../values/pending";
 import { Ambiguous, flag, isMap, keys, list, scalar, section, text } from "./building-blocks";
 

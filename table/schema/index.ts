@@ -1,10 +1,10 @@
 import type { z } from "zod";
+import { ALERT_SEVERITIES } from "../../model/alerts/signals";
+import { channelIn, parseBucket, parseKmsKey } from "../../model/names";
 import { DAY, formatDuration } from "../../text/duration";
+import { refuse } from "../../text/errors";
 import { DEFAULTS } from "../defaults";
-import { refuse } from "../problems";
 import { parseEmail, parseReader } from "../values/member";
-import { channelIn, parseBucket, parseKmsKey } from "../values/names";
-import { SEVERITIES } from "./alerts";
 import { byName, duration, flag, keys, list, option, orOutput, section, text, word } from "./building-blocks";
 import { labels, secretFrom } from "./common";
 import { members } from "./members";
@@ -33,7 +33,7 @@ const channel = keys({
     ),
     "For `existing`: `projects/P/notificationChannels/ID`, or the ID in quotes.",
   ),
-  minSeverity: option(word(SEVERITIES), "Leaves out alerts that are less severe."),
+  minSeverity: option(word(ALERT_SEVERITIES), "Leaves out alerts that are less severe."),
 });
 
 const quarantine = keys({

@@ -1,9 +1,9 @@
+import { parseFilter, tidyFilter } from "../../model/filter";
+import { parseLabelValue, parseTopicReference, topicIn } from "../../model/names";
 import { DAY, formatDuration } from "../../text/duration";
+import { refuse } from "../../text/errors";
 import { DEFAULTS, LIMITS } from "../defaults";
-import { parseFilter, tidyFilter } from "../filter";
-import { refuse } from "../problems";
 import { parseReader } from "../values/member";
-import { parseLabelValue, parseTopicReference, topicIn } from "../values/names";
 import { alertKeys } from "./alerts";
 import {
   duration,

@@ -1,6 +1,6 @@
+import { parseKmsKey, parseRegion } from "../../model/names";
 import { DEFAULTS, LIMITS } from "../defaults";
 import { parseMember } from "../values/member";
-import { parseKmsKey, parseRegion } from "../values/names";
 import { duration, flag, keys, list, option, orOutput, section, text, word, type Keys } from "./building-blocks";
 import { rowKeys } from "./common";
 import { members } from "./members";

@@ -1,6 +1,6 @@
 import { isServiceAgent } from "../../model/topology";
 import { isUnknown } from "../../model/unknown";
-import { refuse } from "../problems";
+import { refuse } from "../../text/errors";
 
 const KINDS = ["serviceAccount", "group", "user", "domain"];
 const EMAIL = /^[a-z0-9._%+'-]+@[a-z0-9-]+(\.[a-z0-9-]+)+$/;

@@ -1,4 +1,4 @@
-import { refuse } from "../problems";
+import { refuse } from "../../text/errors";
 
 /** Bytes from `1000`, `10 MB` (powers of 1,000) or `1GiB` (powers of 1,024). */
 export function parseSize(value: string | number): number {

@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import * as gcp from "@pulumi/gcp";
 import * as pulumi from "@pulumi/pulumi";
 import { DeadLetterQueue, Messaging, OrderedTopic, ReliableSubscription } from "../../components";
-import { checked } from "../../components/planning/outputs";
+import { checked } from "../../components/inputs/outputs";
 import { Bindings } from "../../components/resources/grants";
-import { parseKmsKey } from "../../table/values/names";
+import { parseKmsKey } from "../../model/names";
 import { account, errorsOf, oneRow, PROJECT } from "../support/table";
 import { declare, evaluate, valueOf, type Evaluated } from "./mocks";
 

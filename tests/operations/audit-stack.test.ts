@@ -29,8 +29,8 @@ describe("the shipped stack, freshly deployed", () => {
   it("is imported with its replay filters recognised, and nothing to change", async () => {
     const { table, remarks, leftOut } = await importProject(site.survey());
     assert.deepEqual([remarks.filter(({ kind }) => kind !== "note"), leftOut], [[], []]);
-    const essence = ({ plan }) =>
-      plan.subscriptions.map(({ name, filter, isolateReplays, deadLetter, subscribers, consumer }) => [
+    const essence = ({ resolved }) =>
+      resolved.subscriptions.map(({ name, filter, isolateReplays, deadLetter, subscribers, consumer }) => [
         name,
         filter,
         isolateReplays,

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { merge } from "../../table/layers";
-import { formatProblem, refuse } from "../../table/problems";
+import { formatProblem } from "../../table/problems";
+import { refuse } from "../../text/errors";
 import { resolveTable } from "../../table/resolve/table";
 
 export const PROJECT = "demo-test";
@@ -25,9 +26,9 @@ const errorsAmong = (problems) => problems.filter(({ severity }) => severity ===
 export const errorsOf = (table: unknown, overrides?: unknown) => errorsAmong(resolve(table, overrides).problems);
 
 export function planOf(table: unknown, overrides?: unknown, project = PROJECT) {
-  const { plan, problems } = resolve(table, overrides, project);
+  const { resolved, problems } = resolve(table, overrides, project);
   assert.deepEqual(errorsAmong(problems), []);
-  return plan;
+  return resolved;
 }
 
 export const rowOf = (row: object, top: object = {}, overrides?: unknown) =>

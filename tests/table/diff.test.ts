@@ -2,15 +2,15 @@ import assert from "node:assert/strict";
 import fc from "fast-check";
 import { blocks, toMarkdown } from "../../cli/reports/diff";
 import { compare } from "../../model/compare";
-import type { Plan } from "../../table/plan";
+import type { ResolvedTable } from "../../model/resolved";
 import { topologyOf } from "../../table/expand";
-import { comparePlans } from "../../table/expand/compare";
+import { compareTables_ } from "../../table/expand/compare";
 import { BASE, EDITS } from "../support/edits";
 import { errorsOf, planOf, SEEDED } from "../support/table";
 import { tables } from "../support/tables";
 
-function compareBothWays(before: Plan, after: Plan) {
-  const changes = comparePlans(before, after);
+function compareBothWays(before: ResolvedTable, after: ResolvedTable) {
+  const changes = compareTables_(before, after);
   assert.deepEqual(changes, compare(topologyOf(before), topologyOf(after)));
   return changes;
 }

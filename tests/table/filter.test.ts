@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
+import { matches, parseFilter, tidyFilter } from "../../model/filter";
+import { attributesThatPass } from "../../model/matching-attributes";
 import { readReplayClause, replayAddress, withReplayClause } from "../../model/replay-filter";
 import { compileFilter } from "../../sandbox/pubsub/filter";
-import { matches, parseFilter, tidyFilter } from "../../table/filter";
-import { attributesThatPass } from "../../table/matching-attributes";
-import { Refusal } from "../../table/problems";
+import { Refusal } from "../../text/errors";
 import { errorsOf, oneRow, rowOf, SEEDED } from "../support/table";
 
 const key = fc.constantFrom("a", "b", "x.y");

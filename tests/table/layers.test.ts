@@ -8,9 +8,9 @@ const alert = (holder, key) => holder.alerts.find((each) => each.key === key);
 
 describe("a row with only a topic", () => {
   it("gets the whole dead-letter path, and no warning", () => {
-    const { plan, problems } = resolve(oneRow());
-    const [row] = plan.subscriptions;
-    const [queue] = plan.queues;
+    const { resolved, problems } = resolve(oneRow());
+    const [row] = resolved.subscriptions;
+    const [queue] = resolved.queues;
     assert.deepEqual(problems, []);
     assert.deepEqual(
       [row.ordered, row.protect, row.exactlyOnce, row.ackDeadline, row.retention, row.expiration],
@@ -98,7 +98,7 @@ describe("how a value is found", () => {
 
   it("puts the prefix once before each name that the stack owns, and before nothing else", () => {
     const elsewhere = "projects/other-team/topics/events";
-    const plan = planOf(
+    const resolved = planOf(
       oneRow(
         { subscribers: "worker" },
         {
@@ -109,21 +109,21 @@ describe("how a value is found", () => {
       { namePrefix: "qa-" },
     );
     assert.deepEqual(
-      plan.subscriptions.map(({ name, topic, deadLetter }) => [name, topic, deadLetter?.topic, deadLetter?.drain]),
+      resolved.subscriptions.map(({ name, topic, deadLetter }) => [name, topic, deadLetter?.topic, deadLetter?.drain]),
       [
         ["qa-far", elsewhere, "qa-bin", "qa-bin-sub"],
         ["qa-jobs-sub", "projects/demo-test/topics/qa-jobs", "qa-jobs-dlq", "qa-jobs-dlq-sub"],
       ],
     );
     assert.deepEqual(
-      [plan.topics[0].schema?.name, plan.subscriptions[1].subscribers],
+      [resolved.topics[0].schema?.name, resolved.subscriptions[1].subscribers],
       ["qa-jobs-schema", [account("worker")]],
     );
   });
 
   it("leaves out an omitted row, with its queue and the bucket", () => {
-    const plan = planOf(oneRow(), over({ omit: true }));
-    assert.deepEqual([plan.subscriptions, plan.queues, plan.quarantine], [[], [], undefined]);
+    const resolved = planOf(oneRow(), over({ omit: true }));
+    assert.deepEqual([resolved.subscriptions, resolved.queues, resolved.quarantine], [[], [], undefined]);
   });
 
   it("sends an alert to its own channels, else the row's, else all, and none below a channel's severity", () => {

@@ -1,11 +1,10 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { formatDuration } from "../../text/duration";
-import { Refusal } from "../../table/problems";
-import { parseDuration } from "../../table/values/duration";
+import { parseBigQueryTable } from "../../model/names";
 import { memberIn, parseMember } from "../../table/values/member";
-import { parseBigQueryTable } from "../../table/values/names";
 import { parseSize } from "../../table/values/size";
+import { formatDuration, parseDuration } from "../../text/duration";
+import { Refusal } from "../../text/errors";
 import { account, PROJECT, SEEDED } from "../support/table";
 
 /** Any text gives a whole number or a refusal, and never another error. */

@@ -2,7 +2,7 @@
 import { CAUSE_PREFIXES } from "../../../operations/dlq/limits";
 import type { Group } from "../../../operations/dlq/reading/groups";
 import type { Kind } from "../../../operations/dlq/reading/kinds";
-import { printable } from "../../../table/problems";
+import { printable } from "../../../text/printable";
 import { count, paint } from "../../output";
 import type { Session } from "./session";
 

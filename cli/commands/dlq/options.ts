@@ -2,8 +2,7 @@ import { Option, type Command } from "commander";
 import { DEFAULT_PASS_BYTES, DEFAULT_WAIT_MS } from "../../../operations/dlq/limits";
 import type { Selection } from "../../../operations/dlq/reading/selection";
 import { addLiveOptions, type LiveOptions } from "../../live-project";
-import { Refusal } from "../../../table/problems";
-import { UsageError } from "../../../text/usage-error";
+import { Refusal, UsageError } from "../../../text/errors";
 import * as values from "../../values";
 
 export interface Flags extends LiveOptions {

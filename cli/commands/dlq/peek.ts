@@ -3,7 +3,7 @@ import { stripVTControlCharacters } from "node:util";
 import type { Command } from "commander";
 import type { Peek, PeekedGroup, PeekedMessage } from "../../../operations/dlq/commands/peek";
 import { CAUSE_PREFIXES, DEFAULT_PEEK_LIMIT } from "../../../operations/dlq/limits";
-import { printable } from "../../../table/problems";
+import { printable } from "../../../text/printable";
 import { count, print, printJson } from "../../output";
 import { isForQuarantine, nextCommand, restoreCommand, titleOf } from "./advice";
 import {

@@ -4,7 +4,7 @@ import { MAX_PARTS_BYTES } from "../../../operations/dlq/limits";
 import { readParts } from "../../../operations/dlq/sending/split-body";
 import { decode } from "../../../table/files/folder";
 import { count } from "../../output";
-import { UsageError } from "../../../text/usage-error";
+import { UsageError } from "../../../text/errors";
 import {
   addBucket,
   addChange,

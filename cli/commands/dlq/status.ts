@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { DAY } from "../../../text/duration";
-import { someOf } from "../../../model/rules/finding";
+import { someOf } from "../../../text/printable";
 import type { QueueStatus } from "../../../operations/dlq/commands/status";
 import { print, printJson, printTable, type Cell } from "../../output";
 import { addCommand, type Flags } from "./options";

@@ -1,6 +1,6 @@
 import { DAY, formatDuration, HOUR, MINUTE } from "../../../text/duration";
 import type { Reading } from "../../../operations/dlq/reading/hidden";
-import { printable } from "../../../table/problems";
+import { printable } from "../../../text/printable";
 import { note, paint, print } from "../../output";
 
 export function say(line: string): void {

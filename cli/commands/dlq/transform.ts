@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Repairs, Transform } from "../../../operations/dlq/sending/repair";
-import { UsageError } from "../../../text/usage-error";
+import { UsageError } from "../../../text/errors";
 import { count } from "../../output";
 import type { Story } from "./outcome";
 

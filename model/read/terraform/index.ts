@@ -1,10 +1,10 @@
 // Reads `terraform show -json` and `tofu show -json`. `google` and `google-beta` name their resources alike.
 import type { Json } from "../../fields";
-import { TYPES } from "../declared";
 import type { Declaration, Declared } from "../../topology";
 import { unknownFrom } from "../../unknown";
-import { NotAPlan, type EnginePlan } from "../engine-plan";
+import { TYPES } from "../declared";
 import { linkedValues, SERVICE_ACCOUNT, SERVICE_IDENTITY } from "../links";
+import { NotAPlan, type ToolPlan } from "../tool-plan";
 import { Configuration } from "./configuration";
 import type { ResourceChange, StateModule, TerraformPlan } from "./json";
 import { convert, hiding, secretsIn, type Marks, type Value } from "./values";
@@ -37,7 +37,7 @@ function stepOf({ change: { actions } }: ResourceChange): Declaration["step"] {
   return actions[0] === "create" || actions[0] === "update" ? actions[0] : "keep";
 }
 
-export function readTerraformPlan(plan: TerraformPlan): EnginePlan {
+export function readTerraformPlan(plan: TerraformPlan): ToolPlan {
   const all = (plan.resource_changes ?? []).filter(({ deposed }) => !deposed);
   const existing = all.filter(({ mode, change }) => mode === "managed" && change.before);
   if (!plan.errored && existing.length < countManaged(plan.prior_state?.values?.root_module))

@@ -1,5 +1,5 @@
 import type { Attributes } from "../../../client/attributes";
-import { printable } from "../../../table/problems";
+import { printable } from "../../../text/printable";
 import type { StoredMessage } from "../letter";
 import { endOfValue, parsePath, rootOf, skipSpace, textOf } from "../sending/json-text";
 

@@ -15,7 +15,7 @@ import { firstTokenOf, successorAmong } from "../../../model/moves";
 import { shortName } from "../../../model/paths";
 import { readReplayClause } from "../../../model/replay-filter";
 import { DELETED_TOPIC, type Subscription } from "../../../model/topology";
-import { matches, parseFilter } from "../../../table/filter";
+import { matches, parseFilter } from "../../../model/filter";
 import { tolerate } from "../../google";
 import type { LiveProject } from "../../project";
 import type { Letter } from "../letter";

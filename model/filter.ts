@@ -1,4 +1,5 @@
-import { refuse, show } from "./problems";
+import { refuse } from "../text/errors";
+import { show } from "../text/printable";
 
 export const MAX_FILTER_BYTES = 256;
 

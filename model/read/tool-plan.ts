@@ -3,7 +3,7 @@ import type { Declared } from "../topology";
 
 export type Tool = "pulumi" | "terraform";
 
-export interface EnginePlan {
+export interface ToolPlan {
   readonly tool: Tool;
   readonly before: readonly Declared[];
   readonly after: readonly Declared[];

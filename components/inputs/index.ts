@@ -2,8 +2,8 @@
 import { channel } from "node:diagnostics_channel";
 import type * as pubsub from "@pulumi/gcp/pubsub";
 import * as pulumi from "@pulumi/pulumi";
+import { RESOLUTIONS_CHANNEL, type ManagedResource, type ResolvedTable, type Rows } from "../../model/resolved";
 import { missingSecrets, pointsAtSandbox, SANDBOX_KEY } from "../../table/files/config";
-import { PLANS_CHANNEL, type ManagedResource, type Plan, type Rows } from "../../table/plan";
 import { formatProblem } from "../../table/problems";
 import {
   standaloneQueue,
@@ -37,7 +37,7 @@ export interface Shared {
 }
 
 export interface Planned<K extends keyof Rows> {
-  readonly plan: Rows[K][number];
+  readonly resolved: Rows[K][number];
   /** Whether its parent planned it, as a row of a table or as a subscription's own queue. */
   readonly isRow: boolean;
   readonly sharedWith: (owner: pulumi.Resource) => Shared;
@@ -55,17 +55,17 @@ export function handDown(parent: pulumi.Resource, rows: Partial<Rows>, shared: S
   handedDown.set(parent, { rows: new Map<string, ManagedResource>(entries), shared });
 }
 
-export function planTable(args: MessagingArgs, opts: Options): { plan: Plan; outputs: Outputs } {
+export function planTable(args: MessagingArgs, opts: Options): { resolved: ResolvedTable; outputs: Outputs } {
   requirePlain({ project: args.project, table: args.table, overrides: args.overrides });
   const project = args.project ?? defaultProject(opts);
   const outputs = new Outputs(project ?? "");
-  const plan = accept(() => {
+  const resolved = accept(() => {
     const [table, overrides] = [outputs.hide(args.table), outputs.hide(args.overrides)];
-    const { plan, problems } = resolveTable({ ...surroundings(), project, table, overrides });
+    const { resolved, problems } = resolveTable({ ...surroundings(), project, table, overrides });
     const isSet = (key: string): boolean => configValue(key) !== undefined;
-    return { plan, problems: [...problems, ...missingSecrets(plan, isSet)] };
+    return { resolved, problems: [...problems, ...missingSecrets(resolved, isSet)] };
   });
-  return { plan, outputs };
+  return { resolved, outputs };
 }
 
 export function planTopic(name: string, args: OrderedTopicArgs, opts: Options): Planned<"topics"> {
@@ -93,8 +93,8 @@ export function planSubscription(
 
 function asRow<K extends keyof Rows>(kind: K, name: string, opts: Options): Planned<K> | undefined {
   const { rows, shared } = (opts?.parent && handedDown.get(opts.parent)) ?? {};
-  const plan = rows?.get(`${kind} ${name}`) as Rows[K][number] | undefined;
-  return plan && { plan, isRow: true, sharedWith: () => shared! };
+  const resolved = rows?.get(`${kind} ${name}`) as Rows[K][number] | undefined;
+  return resolved && { resolved, isRow: true, sharedWith: () => shared! };
 }
 
 function standalone<K extends keyof Rows>(
@@ -111,25 +111,25 @@ function standalone<K extends keyof Rows>(
   const project = args.project ?? defaultProject(opts);
   const outputs = new Outputs(project ?? "", inherited?.outputs);
   const around = { ...surroundings(), project, adopt, channels: Object.keys(channels) };
-  const plan = accept(() => resolve(name, outputs.hide(row, [name]), around));
+  const resolved = accept(() => resolve(name, outputs.hide(row, [name]), around));
   const sharedWith = (owner: pulumi.Resource): Shared => {
-    const agent = ServiceAgent.forOne(owner, name, plan.project, outputs, serviceAgent);
+    const agent = ServiceAgent.forOne(owner, name, resolved.project, outputs, serviceAgent);
     const shared = { agent, outputs, channels, quarantineBucket, schemas: new Map() };
-    if (kind === "subscriptions") handDown(owner, { queues: plan.queues }, shared);
+    if (kind === "subscriptions") handDown(owner, { queues: resolved.queues }, shared);
     return shared;
   };
-  return { plan: plan[kind][0]!, isRow: false, sharedWith };
+  return { resolved: resolved[kind][0]!, isRow: false, sharedWith };
 }
 
 /** `check`, `diff` and `rehearse` listen to the channel while they run the program. */
-function accept(resolve: () => Resolution): Plan {
+function accept(resolve: () => Resolution): ResolvedTable {
   return asRunError(() => {
     const resolution = resolve();
-    channel(PLANS_CHANNEL).publish(resolution);
-    const plan = deployable(resolution);
+    channel(RESOLUTIONS_CHANNEL).publish(resolution);
+    const resolved = deployable(resolution);
     const warnings = resolution.problems.filter(({ severity }) => severity === "warning");
     if (warnings.length > 0) void pulumi.log.warn(warnings.map(formatProblem).join("\n"));
-    return plan;
+    return resolved;
   });
 }
 

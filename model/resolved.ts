@@ -1,24 +1,23 @@
 // A table after resolution: every default filled in, every name physical, every duration in seconds.
 // Where the program gave an Output, the text is a mark that says so.
-import type { Signal } from "../model/alerts/signals";
-import type { Json } from "../model/fields";
-import { subscriptionPath } from "../model/paths";
-import type { Labels, SubscriptionSettings, TopicSettings } from "../model/settings";
-import { deliveryOf } from "../model/topology";
-import type { AlertKey, Severity } from "./schema/alerts";
-import type { BigQueryTable } from "./values/names";
+import type { AlertKey, AlertSeverity, Signal } from "./alerts/signals";
+import type { Json } from "./fields";
+import type { BigQueryTable } from "./names";
+import { subscriptionPath } from "./paths";
+import type { Labels, SubscriptionSettings, TopicSettings } from "./settings";
+import { deliveryOf } from "./topology";
 
 /** For members written as a map: the member that each name stands for. */
 export type MemberValues = Readonly<Record<string, string>>;
 
-export interface Plan {
+export interface ResolvedTable {
   readonly project: string;
   readonly namePrefix: string;
   readonly labels: Labels;
-  readonly topics: readonly TopicPlan[];
-  readonly queues: readonly QueuePlan[];
-  readonly subscriptions: readonly SubscriptionPlan[];
-  readonly channels: readonly ChannelPlan[];
+  readonly topics: readonly ResolvedTopic[];
+  readonly queues: readonly ResolvedQueue[];
+  readonly subscriptions: readonly ResolvedSubscription[];
+  readonly channels: readonly ResolvedChannel[];
   readonly operators: readonly string[];
   readonly operatorValues?: MemberValues;
   /** Whether operators get Monitoring's and Logging's viewer roles. */
@@ -29,7 +28,7 @@ export interface Plan {
   readonly isStandalone?: true;
 }
 
-export type Rows = Pick<Plan, "topics" | "queues" | "subscriptions">;
+export type Rows = Pick<ResolvedTable, "topics" | "queues" | "subscriptions">;
 
 /** What everything that holds messages has. */
 export interface ManagedResource {
@@ -45,7 +44,7 @@ export interface ManagedResource {
 /** Where and how a topic stores messages. A dead-letter topic inherits it from its source. */
 export type Storage = Pick<TopicSettings, "regions" | "enforceInTransit" | "kmsKey">;
 
-export interface TopicPlan extends ManagedResource, Omit<TopicSettings, "schema"> {
+export interface ResolvedTopic extends ManagedResource, Omit<TopicSettings, "schema"> {
   readonly row: string;
   readonly ordered: boolean;
   readonly publishers: readonly string[];
@@ -69,7 +68,7 @@ export interface Source {
 }
 
 /** A dead-letter topic, which `name` and `adopt` refer to, and its drain. */
-export interface QueuePlan extends ManagedResource, Storage {
+export interface ResolvedQueue extends ManagedResource, Storage {
   readonly drain: string;
   readonly adoptDrain: boolean;
   readonly retention: number;
@@ -83,7 +82,7 @@ export interface QueuePlan extends ManagedResource, Storage {
 }
 
 /** Its `filter` is the row's inside the replay clause, as Google receives it. */
-export interface SubscriptionPlan
+export interface ResolvedSubscription
   extends ManagedResource, Source, Delivery, Omit<SubscriptionSettings, "deadLetter" | keyof Delivery> {
   readonly rowFilter?: string;
   readonly isolateReplays: boolean;
@@ -112,7 +111,7 @@ export interface Delivery extends Pick<SubscriptionSettings, "cloudStorage"> {
 
 export interface Alert {
   readonly key: AlertKey;
-  readonly severity: Severity;
+  readonly severity: AlertSeverity;
   readonly channels: readonly string[];
   readonly for: number;
   readonly renotify?: number;
@@ -120,14 +119,14 @@ export interface Alert {
   readonly conditions: readonly { readonly signal: Signal; readonly above: number }[];
 }
 
-export interface ChannelPlan {
+export interface ResolvedChannel {
   readonly name: string;
   readonly type: "email" | "slack" | "pagerduty" | "webhook" | "existing";
   readonly address?: string;
   readonly channel?: string;
   readonly secretFrom?: string;
   readonly id?: string;
-  readonly minSeverity?: Severity;
+  readonly minSeverity?: AlertSeverity;
 }
 
 export interface Quarantine {
@@ -140,10 +139,10 @@ export interface Quarantine {
 }
 
 /** The diagnostics channel on which each component announces its resolution. */
-export const PLANS_CHANNEL = "reliable-pubsub:plans";
+export const RESOLUTIONS_CHANNEL = "reliable-pubsub:plans";
 
 /** What surrounds a component that stands outside any table. */
-export function emptyPlan(project: string): Plan {
+export function emptyTable(project: string): ResolvedTable {
   const rows = { topics: [], queues: [], subscriptions: [] };
   return {
     ...rows,
@@ -158,24 +157,24 @@ export function emptyPlan(project: string): Plan {
 }
 
 /** All the rows of a program, under the top level of its first table. */
-export function mergePlans(plans: readonly Plan[]): Plan {
+export function mergeTables(tables: readonly ResolvedTable[]): ResolvedTable {
   return {
-    ...(plans.find(({ isStandalone }) => !isStandalone) ?? emptyPlan(plans[0]?.project ?? "")),
-    topics: plans.flatMap(({ topics }) => topics),
-    queues: plans.flatMap(({ queues }) => queues),
-    subscriptions: plans.flatMap(({ subscriptions }) => subscriptions),
+    ...(tables.find(({ isStandalone }) => !isStandalone) ?? emptyTable(tables[0]?.project ?? "")),
+    topics: tables.flatMap(({ topics }) => topics),
+    queues: tables.flatMap(({ queues }) => queues),
+    subscriptions: tables.flatMap(({ subscriptions }) => subscriptions),
   };
 }
 
 /** Whether any member has a name of its own, instead of standing in a list. */
-export function namesMembers(plan: Plan): boolean {
+export function namesMembers(resolved: ResolvedTable): boolean {
   type Holder = Partial<Record<`${"operator" | "publisher" | "subscriber"}Values`, MemberValues>>;
-  const holders: Holder[] = [plan, ...plan.topics, ...plan.subscriptions, ...plan.queues];
+  const holders: Holder[] = [resolved, ...resolved.topics, ...resolved.subscriptions, ...resolved.queues];
   return holders.some((each) => each.operatorValues ?? each.publisherValues ?? each.subscriberValues);
 }
 
 /** Whether the client keeps strict order when it is given this row's output, as it does unless told not to. */
-export function isStrictlyOrdered(row: SubscriptionPlan): boolean {
+export function isStrictlyOrdered(row: ResolvedSubscription): boolean {
   return row.ordered && row.strictOrder !== false && deliveryOf(row) !== "export";
 }
 
@@ -184,6 +183,6 @@ export function identityOf({
   project,
   name,
   formerly,
-}: Pick<SubscriptionPlan, "project" | "name" | "formerly">): string {
+}: Pick<ResolvedSubscription, "project" | "name" | "formerly">): string {
   return subscriptionPath(project, formerly?.[0] ?? name);
 }

@@ -1,24 +1,26 @@
-import { topicPath } from "../../model/paths";
-import { isUnknown } from "../../model/unknown";
-import { refuse } from "../problems";
+// The names that Google accepts. A parser gives a name in its one spelling, or throws a `Refusal` with the fix.
+import { refuse } from "../text/errors";
+import { topicPath } from "./paths";
+import { isUnknown } from "./unknown";
 
 const PROJECT = "(?:[a-z0-9.-]+:)?[a-z][a-z0-9-]{4,28}[a-z0-9]";
 
 export const LOOPBACK_URL = /^http:\/\/(127\.0\.0\.1|localhost|\[::1\])[:/]/i;
 
-/** Why Google would refuse this name for a topic, subscription or schema. */
-export function nameFault(name: string): string | undefined {
-  if (/[^\w.~+%-]/.test(name)) return "use only letters, digits and - _ . ~ + %";
-  if (!/^[a-z]/i.test(name)) return "start it with a letter";
-  if (/^goog/i.test(name)) return 'Google reserves names that start with "goog"; choose another';
-  if (name.length < 3 || name.length > 255) return `it has ${name.length} characters, use 3 to 255`;
-  return undefined;
+/** The name of a topic, a subscription or a schema. */
+export function parseName(name: string): string {
+  if (/[^\w.~+%-]/.test(name)) refuse("use only letters, digits and - _ . ~ + %");
+  if (!/^[a-z]/i.test(name)) refuse("start it with a letter");
+  if (/^goog/i.test(name)) refuse('Google reserves names that start with "goog"; choose another');
+  if (name.length < 3 || name.length > 255) refuse(`it has ${name.length} characters, use 3 to 255`);
+  return name;
 }
 
-export function projectFault(id: string): string | undefined {
-  if (/^\d+$/.test(id)) return "that is a project number; use the project's ID, such as example-prod";
-  if (new RegExp(`^${PROJECT}$`).test(id)) return undefined;
-  return "a project ID has 6 to 30 lowercase letters, digits and hyphens, and starts with a letter";
+export function parseProjectId(id: string): string {
+  if (/^\d+$/.test(id)) refuse("that is a project number; use the project's ID, such as example-prod");
+  if (!new RegExp(`^${PROJECT}$`).test(id))
+    refuse("a project ID has 6 to 30 lowercase letters, digits and hyphens, and starts with a letter");
+  return id;
 }
 
 /** A row's name in `topics`, or the full path of a topic owned elsewhere. */
@@ -27,8 +29,7 @@ export function parseTopicReference(text: string): string {
   const [, project = "", name = ""] =
     /^projects\/([^/]+)\/topics\/([^/]+)$/.exec(text) ??
     refuse("write a name in topics, or projects/PROJECT/topics/NAME");
-  const fault = projectFault(project) ?? nameFault(name);
-  return fault ? refuse(fault) : text;
+  return topicPath(parseProjectId(project), parseName(name));
 }
 
 export function parseKmsKey(text: string): string {

@@ -1,20 +1,20 @@
-import { subscriptionPath, topicPath } from "../model/paths";
-import type { Plan } from "./plan";
-import { topicIn } from "./values/names";
+import { topicIn } from "../../model/names";
+import { subscriptionPath, topicPath } from "../../model/paths";
+import type { ResolvedTable } from "../../model/resolved";
 
 /** Names reach Mermaid only inside quotes, with anything that it could read as syntax written as an entity. */
 const label = (text: string): string => `"${text.replace(/[^a-z0-9 ./-]/giu, (char) => `#${char.codePointAt(0)};`)}"`;
 
 /** A flowchart of topics, subscriptions and queues, with a box for each stack if there are several. */
-export function toMermaid(stacks: readonly { readonly name: string; readonly plan: Plan }[]): string {
-  const lines = stacks.flatMap(({ name, plan }, index) => {
-    const body = draw(plan, `s${index}`);
+export function toMermaid(stacks: readonly { readonly name: string; readonly resolved: ResolvedTable }[]): string {
+  const lines = stacks.flatMap(({ name, resolved }, index) => {
+    const body = draw(resolved, `s${index}`);
     return stacks.length > 1 ? [`subgraph s${index}[${label(name)}]`, ...body.map((line) => `  ${line}`), "end"] : body;
   });
   return ["flowchart LR", ...lines].join("\n  ");
 }
 
-function draw({ project, topics, queues, subscriptions }: Plan, prefix: string): string[] {
+function draw({ project, topics, queues, subscriptions }: ResolvedTable, prefix: string): string[] {
   const lines: string[] = [];
   const ids = new Map<string, string>();
   const node = (path: string, [open, close]: readonly [string, string]): string => {

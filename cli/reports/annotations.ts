@@ -1,9 +1,9 @@
 // In GitHub Actions, what has a position also appears at its line in the pull request.
 import { relative, resolve } from "node:path";
-import type { Position } from "../model/topology";
-import { findProject } from "../table/files/folder";
-import { printable } from "../table/problems";
-import { note } from "../cli/output";
+import type { Position } from "../../model/topology";
+import { findProject } from "../../table/files/folder";
+import { printable } from "../../text/printable";
+import { note } from "../output";
 
 const LEVELS = { error: "error", warning: "warning", unknown: "warning", note: "notice" };
 

@@ -1,13 +1,13 @@
 // Outputs pass through the table's checks as marks, and are put back where a mark reaches a resource.
 import * as pulumi from "@pulumi/pulumi";
 import { freeName } from "../../model/paths";
+import type { MemberValues } from "../../model/resolved";
 import { isUnknown, splitAtUnknowns, unknownFrom } from "../../model/unknown";
 import { MAX_DEPTH } from "../../table/layers";
-import type { MemberValues } from "../../table/plan";
-import { Refusal } from "../../table/problems";
 import { byMemberName } from "../../table/resolve/members";
 import { isMap } from "../../table/schema/building-blocks";
 import { NEEDS_PLAIN_VALUE, Pending, type Finish } from "../../table/values/pending";
+import { Refusal } from "../../text/errors";
 
 interface Entry {
   /** The key that it was first given for. */
