@@ -8,7 +8,7 @@ import { subscriptionPath, topicPath } from "../model/paths";
 import { quarantine } from "../operations/dlq/commands/quarantine";
 import { replay } from "../operations/dlq/commands/replay";
 import { restore } from "../operations/dlq/commands/restore";
-import { PULLS, STORAGE_REQUESTS } from "../operations/dlq/limits";
+import { PULLS, STORAGE_REQUESTS } from "../operations/dlq/options";
 import { Bucket } from "../operations/dlq/storage/bucket";
 import { Connection } from "../operations/google";
 
@@ -72,7 +72,8 @@ const limit = pLimit(STORAGE_REQUESTS);
 
 /** Each moves the backlog of `NAME-drain`, or the records in the bucket `NAME`, and says how many messages that was. */
 const SIDES = {
-  replay: async (connection, name) => (await replay(connection, { name })).counts.replayed,
+  // Google's emulator has no Storage. Where the drain has a bucket, the lease is still taken.
+  replay: async (connection, name) => (await replay(connection, { name, withoutLease: true })).counts.replayed,
   quarantine: async (connection, name) => (await quarantine(connection, { name, reason: "bench" })).counts.quarantined,
   restore: async (connection, name) => (await restore(connection, { name })).counts.replayed,
   "bare replay": (connection, name, count) => loop(connection, name, count, (all) => publish(connection, name, all)),

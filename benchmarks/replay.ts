@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { DEAD_LETTER, EVENT_ID, type OutgoingMessage } from "../client/attributes";
 import { publishBatch } from "../client/transport/publish";
-import { DEFAULT_WAIT_MS } from "../operations/dlq/limits";
+import { DEFAULT_WAIT_MS } from "../operations/dlq/options";
 import { inParallel } from "../operations/dlq/parallel";
 import { Connection } from "../operations/google";
 import { startSandbox, type Sandbox } from "../sandbox";
@@ -47,7 +47,8 @@ async function measure(host: string, backlog: Backlog, sides: readonly Side[]): 
   const [drain] = await queue.createSubscription(`${name}-drain`, { ackDeadlineSeconds: 60, labels });
   const [source] = await topic.createSubscription(name, { deadLetterPolicy: { deadLetterTopic: queue.name } });
 
-  const [data, epoch] = [Buffer.alloc(bytes, "x"), Date.now() - 3_600_000];
+  const data = Buffer.alloc(bytes, "x");
+  const epoch = Date.now() - 3_600_000;
   const letter = (index: number): OutgoingMessage => ({
     data,
     orderingKey: keys > 0 ? `key-${Math.floor(index / run) % keys}` : undefined,
@@ -88,7 +89,8 @@ async function compare(label: string, host: string, backlog: Backlog, commands: 
     for (const side of order) rounds[round]![side] = await measure(host, backlog, sides[side]!);
   }
   for (const [index, command] of commands.entries()) {
-    const quiet = command === "restore" ? 0 : QUIET_SECONDS;
+    // A restore acks nothing, so no tenth follows its quiet period.
+    const quiet = command === "restore" ? DEFAULT_WAIT_MS / 1000 : QUIET_SECONDS;
     const ours = rounds.map(([own]) => own![index]!.seconds - quiet);
     const bare = rounds.map(([, other]) => other![index]!.seconds);
     const ratios = bare.map((seconds, round) => seconds / ours[round]!);
@@ -116,7 +118,8 @@ async function onSandbox(work: (sandbox: Sandbox) => Promise<void>): Promise<voi
 async function weigh(sandbox: Sandbox, backlog: Backlog, sides: readonly Side[]): Promise<void> {
   const last = new Map<string | undefined, number>();
   const sent = new Uint8Array(backlog.count);
-  let [misplaced, repeats] = [0, 0];
+  let misplaced = 0;
+  let repeats = 0;
   sandbox.faults.onCall(({ name, resource, request }) => {
     if (name !== "Publish" || resource.endsWith("-dead")) return;
     for (const { orderingKey, attributes } of (request as { messages: OutgoingMessage[] }).messages) {

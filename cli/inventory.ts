@@ -1,24 +1,27 @@
 import type { Inventory } from "../sandbox";
 import { count } from "./output";
 
-const NOUNS: Record<string, [string, string?]> = {
-  topics: ["topic"],
-  subscriptions: ["subscription"],
-  schemas: ["schema"],
-  grants: ["grant"],
-  alertPolicies: ["alert policy", "alert policies"],
-  channels: ["channel"],
-  dashboards: ["dashboard"],
-  buckets: ["bucket"],
-};
+/** Each kind of resource: its key in JSON, its names, and how many the sandbox holds. */
+function countsOf(inventory: Inventory): [key: string, amount: number, singular: string, plural?: string][] {
+  const sizeOf = (resources: object): number => Object.keys(resources).length;
+  const grants = Object.values(inventory.iam).flatMap((roles) => Object.values(roles).flat());
+  return [
+    ["topics", sizeOf(inventory.topics), "topic"],
+    ["subscriptions", sizeOf(inventory.subscriptions), "subscription"],
+    ["schemas", sizeOf(inventory.schemas), "schema"],
+    ["grants", grants.length, "grant"],
+    ["alertPolicies", sizeOf(inventory.alertPolicies), "alert policy", "alert policies"],
+    ["channels", sizeOf(inventory.channels), "channel"],
+    ["dashboards", sizeOf(inventory.dashboards), "dashboard"],
+    ["buckets", sizeOf(inventory.buckets), "bucket"],
+  ];
+}
 
 export function countResources(inventory: Inventory): Record<string, number> {
-  const grants = Object.values(inventory.iam).flatMap((roles) => Object.values(roles).flat());
-  const kinds: Record<string, object> = { ...inventory, grants };
-  return Object.fromEntries(Object.keys(NOUNS).map((kind) => [kind, Object.keys(kinds[kind]!).length]));
+  return Object.fromEntries(countsOf(inventory).map(([key, amount]) => [key, amount]));
 }
 
 export function describeResources(inventory: Inventory): string {
-  const present = Object.entries(countResources(inventory)).filter(([, amount]) => amount > 0);
-  return present.map(([kind, amount]) => count(amount, ...NOUNS[kind]!)).join(", ") || "nothing";
+  const present = countsOf(inventory).filter(([, amount]) => amount > 0);
+  return present.map(([, amount, singular, plural]) => count(amount, singular, plural)).join(", ") || "nothing";
 }

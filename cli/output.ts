@@ -1,6 +1,7 @@
 // Results go to standard output. Progress, notes and errors go to standard error.
 import { styleText } from "node:util";
 import { formatProblem, type Problem } from "../table/problems";
+import { DAY, formatDuration, HOUR, MINUTE } from "../text/duration";
 import { printable } from "../text/printable";
 
 type Colour = Parameters<typeof styleText>[0];
@@ -20,6 +21,26 @@ export function printJson(value: unknown): void {
 
 export function note(text: string): void {
   process.stderr.write(`${text}\n`);
+}
+
+/** Prints a line that may hold a message's or a project's text. */
+export function say(line: string): void {
+  print(printable(line));
+}
+
+const warned = new Set<string>();
+
+/** A warning that was given before the work is not repeated after it. */
+export function warn(lines: readonly string[]): void {
+  for (const line of lines) {
+    if (!warned.has(line)) note(`${paint("yellow", "note:", process.stderr)} ${printable(line)}`);
+    warned.add(line);
+  }
+}
+
+/** Keeps the lines of a list in which a condition stands before each. */
+export function present(lines: readonly (string | false | 0 | undefined)[]): string[] {
+  return lines.filter((line) => typeof line === "string").filter(Boolean);
 }
 
 export function paint(colour: Colour, text: string, stream: NodeJS.WriteStream = process.stdout): string {
@@ -49,10 +70,16 @@ export function printTable(head: readonly string[], rows: readonly (readonly Cel
     lines.reduce((widest, cells) => Math.max(widest, cells[column]?.text.length ?? 0), 0),
   );
   const format = (cell: { text: string; colour?: Colour }, column: number): string =>
-    (cell.colour ? paint(cell.colour, cell.text) : cell.text) + " ".repeat(widths[column]! - cell.text.length);
+    (cell.colour ? paint(cell.colour, cell.text) : cell.text) + " ".repeat((widths[column] ?? 0) - cell.text.length);
   print(lines.map((cells) => cells.map(format).join("  ").trimEnd()).join("\n"));
 }
 
 export function count(amount: number, singular: string, plural = `${singular}s`): string {
   return `${amount.toLocaleString("en-US")} ${amount === 1 ? singular : plural}`;
+}
+
+/** A duration, rounded down to its two largest units. */
+export function roughly(seconds: number): string {
+  const unit = seconds >= DAY ? HOUR : seconds >= HOUR ? MINUTE : 1;
+  return formatDuration(Math.floor(seconds / unit) * unit);
 }

@@ -1,11 +1,12 @@
 // Parsers for what people type after a flag.
 import { readFileSync, statSync } from "node:fs";
-import { InvalidArgumentError } from "commander";
+import { InvalidArgumentError } from "@commander-js/extra-typings";
 import { DAY, parseDuration } from "../text/duration";
-import { CAUSE_PREFIXES, MAX_IDS_BYTES } from "../operations/dlq/limits";
+import { CAUSE_PREFIXES } from "../operations/dlq/content/causes";
+import { MAX_IDS_BYTES } from "../operations/dlq/options";
 import { decode } from "../table/files/folder";
 import { Refusal, refuse } from "../text/errors";
-import { parseBucket } from "../model/names";
+import { parseBucket, parseProjectId } from "../model/names";
 import { parseSize } from "../table/values/size";
 
 /** Lets commander report a refusal with its flag. */
@@ -15,7 +16,7 @@ function parser<T>(parse: (typed: string, earlier?: T) => T): (typed: string, ea
       return parse(typed, earlier);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      throw new InvalidArgumentError(`${error.message[0]!.toUpperCase()}${error.message.slice(1)}.`);
+      throw new InvalidArgumentError(`${error.message.charAt(0).toUpperCase()}${error.message.slice(1)}.`);
     }
   };
 }
@@ -43,13 +44,25 @@ export const bytes = parser<number>((typed) => {
 
 export const bucket = parser(parseBucket);
 
+export const project = parser<string>((typed) => {
+  parseProjectId(typed);
+  return typed;
+});
+
+export function wholeIn(min: number, max: number): (typed: string) => number {
+  const isInRange = (typed: string): boolean => /^\d+$/.test(typed) && Number(typed) >= min && Number(typed) <= max;
+  return parser<number>((typed) =>
+    isInRange(typed) ? Number(typed) : refuse(`use a whole number from ${min} to ${max}`),
+  );
+}
+
 export const text = parser<string>((typed) => typed.trim() || refuse("write some text"));
 
 export const url = parser<string>((typed) =>
   /^https?:\/\/\S+$/i.test(typed.trim()) ? typed.trim() : refuse("use a link that starts with https://"),
 );
 
-/** May be repeated, and hold commas. An empty one is refused, since it is most often an unset shell variable. */
+/** The flag may be repeated, and hold commas. An empty value is refused, since it is most often an unset shell variable. */
 export const list = parser<string[]>((typed, earlier = []) => {
   const items = typed.split(/[\s,]+/).filter(Boolean);
   return items.length > 0 ? [...earlier, ...items] : refuse("give at least one");
@@ -77,7 +90,7 @@ export function idsIn(file: string): string[] {
   return odd ? refuse(`${name} has ${odd.slice(0, 40)}, which is no message ID; write one ID on each line`) : ids;
 }
 
-/** May be repeated. Each is taken as it is. */
+/** The flag may be repeated. Each value is taken as it is. */
 export const repeated = parser<string[]>((typed, earlier = []) => [...earlier, typed || refuse("it is empty")]);
 
 export const attribute = parser<Record<string, string>>((typed, earlier = {}) => {

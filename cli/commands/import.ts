@@ -1,31 +1,25 @@
-import type { Command } from "commander";
-import type { Import } from "../../operations/import";
+import type { Command } from "@commander-js/extra-typings";
+import { importProject, type Import } from "../../operations/import";
+import { toYaml } from "../../operations/import/yaml";
 import { LIMITS } from "../../table/defaults";
 import { TableError } from "../../table/problems";
 import { printable } from "../../text/printable";
-import { addLiveOptions, withLiveProject, type LiveOptions } from "../live-project";
-import { count, note, paint, print, printJson } from "../output";
+import { addFlags, PROJECT_FLAGS } from "../flags";
+import { withLiveProject } from "../live-project";
+import { count, note, paint, present, print, printJson } from "../output";
 import { Refusal, UsageError } from "../../text/errors";
-
-interface Options extends LiveOptions {
-  readonly topic?: string[];
-  readonly plainEndpoints?: boolean;
-  readonly json?: boolean;
-}
 
 const IN_PARTS = "Import a part of the project with --topic.";
 
 export function define(command: Command): void {
-  addLiveOptions(command)
+  addFlags(command, PROJECT_FLAGS)
     .option("--topic <name...>", "only these topics, with their subscriptions and dead-letter queues")
     .option("--plain-endpoints", "write push URLs that have no query or password into the table, not as secrets")
     .option("--json", "print the table and the remarks as JSON")
     .addHelpText("after", "\nIt only reads. Save the output as a file, and name that file as the stack's table.")
-    .action(async (options: Options) => {
-      const { importProject } = require("../../operations/import") as typeof import("../../operations/import");
-      const { toYaml } = require("../../operations/import/yaml") as typeof import("../../operations/import/yaml");
-      const result = await withLiveProject(options, (live) =>
-        importProject(live, { ...options, topics: options.topic }),
+    .action(async (flags) => {
+      const result = await withLiveProject(flags, (live) =>
+        importProject(live, { ...flags, topics: flags.topic }),
       ).catch((error: unknown) => {
         if (error instanceof Refusal) throw new UsageError(`--topic: ${error.message}`);
         throw error instanceof TableError ? new Error(`${error.message}. ${IN_PARTS}`) : error;
@@ -34,7 +28,7 @@ export function define(command: Command): void {
         const reasons = result.leftOut.map(({ resource, reason }) => `\n  ${resource}: ${reason}`);
         throw new Error(`${result.project} has no topic or subscription that a table can hold${reasons.join("")}`);
       }
-      if (options.json) return printJson(result);
+      if (flags.json) return printJson(result);
       const text = toYaml(result);
       if (Buffer.byteLength(text) >= LIMITS.fileBytes) throw new Error(`A table file holds at most 5 MB. ${IN_PARTS}`);
       print(text);
@@ -47,12 +41,13 @@ function summarise({ table, remarks, leftOut, secrets }: Import): void {
   for (const { kind, text } of remarks)
     if (kind === "caution") note(`${paint("yellow", "caution:", process.stderr)} ${printable(text)}`);
   const changed = remarks.filter(({ kind }) => kind === "changes").length;
-  const [topics, subscriptions] = [table.topics, table.subscriptions].map((rows) => Object.keys(rows ?? {}).length);
-  const facts = [
+  const topics = Object.keys(table.topics ?? {}).length;
+  const subscriptions = Object.keys(table.subscriptions ?? {}).length;
+  const facts = present([
     changed > 0 && `${count(changed, "resource")} that the second up changes`,
     leftOut.length > 0 && `${leftOut.length} left out`,
     secrets.length > 0 && `${count(secrets.length, "secret")} to set first`,
-  ].filter(Boolean);
+  ]);
   const more = facts.length > 0 ? ` Read its comments: ${facts.join(", ")}.` : "";
-  note(`The table has ${count(topics!, "topic")} and ${count(subscriptions!, "subscription")}.${more}`);
+  note(`The table has ${count(topics, "topic")} and ${count(subscriptions, "subscription")}.${more}`);
 }

@@ -1,14 +1,10 @@
-import type { Command } from "commander";
-import type { Migration } from "../../operations/moves/migrate";
+import type { Command } from "@commander-js/extra-typings";
+import { isWaiting, migrate, type Migration } from "../../operations/moves/migrate";
 import { printable } from "../../text/printable";
-import { addLiveOptions, withConnection, type LiveOptions } from "../live-project";
-import { note, paint, print, printJson } from "../output";
+import { addFlags, PROJECT_FLAGS } from "../flags";
+import { withConnection } from "../live-project";
+import { note, paint, print, printJson, say } from "../output";
 import { milliseconds } from "../values";
-
-interface Options extends LiveOptions {
-  readonly wait?: number;
-  readonly json?: boolean;
-}
 
 const WAIT_MS = 30 * 60_000;
 const NUMBERS: Record<Migration["step"], string> = {
@@ -21,13 +17,11 @@ const NUMBERS: Record<Migration["step"], string> = {
 };
 
 export function define(command: Command): void {
-  addLiveOptions(command)
+  addFlags(command, PROJECT_FLAGS)
     .argument("<name>", "the old or the new subscription")
     .option("--wait <duration>", "how long to wait for the next step (default: 30m)", milliseconds)
     .option("--json", "print the step as JSON")
-    .action(async (name: string, { wait: waitMs = WAIT_MS, json, ...where }: Options) => {
-      const { isWaiting, migrate } =
-        require("../../operations/moves/migrate") as typeof import("../../operations/moves/migrate");
+    .action(async (name, { wait: waitMs = WAIT_MS, json, ...where }) => {
       const said = new Set<string>();
       const sayOnce = (key: string, text: string): void => {
         if (!said.has(key)) note(printable(text));
@@ -36,7 +30,7 @@ export function define(command: Command): void {
       const warn = ({ warnings }: Migration): void => warnings.forEach((text) => sayOnce(text, `warning: ${text}`));
       const onWait = (migration: Migration): void => {
         warn(migration);
-        // A line a minute shows that it is alive, also in a log.
+        // A line a minute shows that the command is alive, also in a log.
         sayOnce(`${migration.step} ${Math.floor(Date.now() / 60_000)}`, `Waiting: ${migration.state}`);
       };
       const migration = await withConnection(where, (connection) =>
@@ -45,10 +39,10 @@ export function define(command: Command): void {
 
       warn(migration);
       if (json) printJson({ ok: !isWaiting(migration), ...migration });
-      else
-        print(
-          `${paint("bold", NUMBERS[migration.step])}. ${printable(migration.state)}\nNext: ${printable(migration.next)}`,
-        );
+      else {
+        print(`${paint("bold", NUMBERS[migration.step])}. ${printable(migration.state)}`);
+        say(`Next: ${migration.next}`);
+      }
       if (isWaiting(migration)) process.exitCode = 1;
     });
 }

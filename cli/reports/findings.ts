@@ -1,4 +1,4 @@
-import { InvalidArgumentError, Option } from "commander";
+import { InvalidArgumentError, Option } from "@commander-js/extra-typings";
 import { SEVERITIES, type Finding } from "../../model/rules/finding";
 import { printable } from "../../text/printable";
 import { nearest } from "../../text/suggest";
@@ -11,7 +11,7 @@ interface Judged {
   readonly allowed: readonly Finding[];
 }
 
-export function allowOption(): Option {
+export function allowOption(): Option<"--allow <code[:name]>", undefined, undefined, string[]> {
   return new Option(
     "--allow <code[:name]>",
     "accept a kind of finding, everywhere or on one resource (repeatable)",

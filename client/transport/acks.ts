@@ -1,5 +1,6 @@
 import type { PubSub } from "@google-cloud/pubsub";
 import { LIMITS } from "../attributes";
+import { batches } from "../batches";
 import { explain, STATUS, statusOf, TRANSIENT } from "../errors";
 import { discard, fullName, rpcClient } from "./connection";
 
@@ -72,25 +73,15 @@ export class AckSender {
   }
 
   /** Cuts ack IDs into groups that each fit in a request. */
-  *requests(ackIds: readonly string[]): Generator<string[]> {
-    let request: string[] = [];
-    let bytes = 0;
-    for (const ackId of ackIds) {
-      const size = ackId.length + REASON_BYTES;
-      if (request.length === LIMITS.messagesPerRequest || (request.length > 0 && bytes + size > this.requestBytes)) {
-        yield request;
-        request = [];
-        bytes = 0;
-      }
-      request.push(ackId);
-      bytes += size;
-    }
-    if (request.length > 0) yield request;
-  }
-
-  private get requestBytes(): number {
-    const mayBeRefused = this.options.exactlyOnce || performance.now() < this.failedAt + SMALL_FOR_MS;
-    return mayBeRefused ? SMALL_REQUEST_BYTES : REQUEST_BYTES;
+  requests(ackIds: readonly string[]): Iterable<string[]> {
+    const mayBeRefused = (): boolean => this.options.exactlyOnce || performance.now() < this.failedAt + SMALL_FOR_MS;
+    const limits = {
+      items: LIMITS.messagesPerRequest,
+      get bytes(): number {
+        return mayBeRefused() ? SMALL_REQUEST_BYTES : REQUEST_BYTES;
+      },
+    };
+    return batches(ackIds, limits, (ackId) => ackId.length + REASON_BYTES);
   }
 
   /** A refusal of some IDs holds no other back. After a request that failed as a whole, the rest are not sent. */

@@ -24,8 +24,7 @@ export function toLetter(message: StoredMessage, queue: Queue): Letter {
   const { id, data, attributes, orderingKey, publishTime } = message;
   return {
     id,
-    // Google's client gives an empty body as a list.
-    data: Buffer.isBuffer(data) ? data : Buffer.alloc(0),
+    data,
     attributes,
     orderingKey,
     publishTime,
@@ -35,14 +34,14 @@ export function toLetter(message: StoredMessage, queue: Queue): Letter {
 }
 
 function sourceOf(attributes: Attributes, { live }: Queue): string | undefined {
-  const { [DEAD_LETTER.subscription]: name, [DEAD_LETTER.project]: project } = attributes;
+  const { [DEAD_LETTER.subscription]: name, [DEAD_LETTER.project]: project = "" } = attributes;
   if (!name) return undefined;
   // A client that knows its project by number writes that.
-  const id = /^\d*$/.test(project ?? "") ? live.connection.project : project!;
+  const id = /^\d*$/.test(project) ? live.connection.project : project;
   return /^projects\/[^/]+\/subscriptions\//.test(name) ? name : subscriptionPath(id, name);
 }
 
-/** Undefined where Google forwarded it from a consumer, which gives it no reason. */
+/** The error that a dead letter carries. One that Google forwarded from a consumer has none. */
 export function errorOf({ attributes }: StoredMessage): string | undefined {
   return attributes[DEAD_LETTER.reason] || attributes[DEAD_LETTER.exportError] || undefined;
 }
@@ -55,7 +54,7 @@ export function sourceNameOf({ source }: Letter): string {
   return source ? shortName(source) : "unknown";
 }
 
-/** Under `strictOrder`, its key's later events wait for it. */
+/** Whether its key's later events wait for this dead letter, as they do under `strictOrder`. */
 export function blocksKey({ attributes }: StoredMessage): boolean {
   return attributes[DEAD_LETTER.blocksKey] === "true";
 }
@@ -65,7 +64,7 @@ export const DRILL_ATTRIBUTE = "reliablePubsubDrill";
 /** Not JSON, not UTF-8 and not protobuf. */
 export const DRILL_BODY = Buffer.from("\xff{reliable-pubsub drill: this message is malformed on purpose", "latin1");
 
-/** The body counts too, because a service may copy attributes onto a real message. */
+/** The attribute is not enough, because a service may copy attributes onto a real message. */
 export function isDrill({ attributes, data }: StoredMessage): boolean {
   return DRILL_ATTRIBUTE in attributes && data.equals(DRILL_BODY);
 }

@@ -27,7 +27,10 @@ export class Memory {
   constructor(private readonly bound: number) {}
 
   async hold(bytes: number, work: () => Promise<void>): Promise<void> {
-    await new Promise<void>((start) => (this.waiting.push({ bytes, start }), this.admit()));
+    await new Promise<void>((start) => {
+      this.waiting.push({ bytes, start });
+      this.admit();
+    });
     try {
       await work();
     } finally {
@@ -37,9 +40,11 @@ export class Memory {
   }
 
   private admit(): void {
-    for (let next; (next = this.waiting[0]) && (this.used === 0 || this.used + next.bytes <= this.bound);) {
+    for (let next = this.waiting[0]; next; next = this.waiting[0]) {
+      if (this.used > 0 && this.used + next.bytes > this.bound) return;
       this.used += next.bytes;
-      this.waiting.shift()!.start();
+      this.waiting.shift();
+      next.start();
     }
   }
 }

@@ -6,7 +6,7 @@ import { encodeName, type Connection } from "./connection";
 export interface Backlog {
   /** Unacknowledged messages. */
   readonly depth: number;
-  /** The age of the oldest of them when it was sampled. It is a metric of its own, and can be missing alone. */
+  /** The age of the oldest message when it was sampled. This is a metric of its own, and can be missing alone. */
   readonly oldestAgeSeconds?: number;
   readonly sampledAt: Date;
 }
@@ -57,19 +57,33 @@ export function readSeries(
   );
 }
 
-/** A subscription's recent points, one a minute and the newest first. Its own project has them, whichever that is. */
+/** A subscription's recent points, one a minute and the newest first. They are read from the subscription's own project. */
 export async function readMetric(
   connection: Connection,
   metric: keyof typeof READINGS,
   path: string,
   windowMs = WINDOW_MS,
 ): Promise<Sample[]> {
-  const [project, name] = [projectOf(path), shortName(path)];
+  const project = projectOf(path);
+  const name = shortName(path);
   const asked = query(READINGS[metric], project, JSON.stringify(name));
   return bySubscription(await readSeries(connection, "metrics", asked, windowMs, project)).get(name) ?? [];
 }
 
-/** Undefined if it has no recent point, which does not mean that it is empty. */
+/** A point stands for a whole minute, and Monitoring's clock is not Pub/Sub's. */
+export const SAMPLING_MARGIN_MS = 2 * 60_000;
+
+/** For each sample, the newest first: when it was taken, and a time before which everything was acked by then. */
+export async function oldestUnacked(
+  connection: Connection,
+  path: string,
+  windowMs?: number,
+): Promise<{ at: number; oldest: number }[]> {
+  const ages = await readMetric(connection, "age", path, windowMs);
+  return ages.map(({ time, value }) => ({ at: time.getTime(), oldest: time.getTime() - value * 1000 }));
+}
+
+/** Undefined if the subscription has no recent point, which does not mean that it is empty. */
 export async function readBacklog(connection: Connection, path: string): Promise<Backlog | undefined> {
   const [[depth], ages] = await Promise.all([
     readMetric(connection, "depth", path),
@@ -78,7 +92,7 @@ export async function readBacklog(connection: Connection, path: string): Promise
   return depth && backlogOf(depth, ages);
 }
 
-/** Those of the whole project that have a recent point, by short name. */
+/** The backlogs of the whole project that have a recent point, by short name. */
 export async function readBacklogs(connection: Connection): Promise<Map<string, Backlog>> {
   const read = (metric: Metric): Promise<Map<string, Sample[]>> =>
     readSeries(connection, "metrics", query(metric, connection.project), WINDOW_MS).then(bySubscription);

@@ -1,3 +1,12 @@
-export { readBacklog, readBacklogs, readMetric, readSeries, type Backlog, type Sample } from "./backlog";
+export {
+  oldestUnacked,
+  readBacklog,
+  readBacklogs,
+  readMetric,
+  readSeries,
+  SAMPLING_MARGIN_MS,
+  type Backlog,
+  type Sample,
+} from "./backlog";
 export { Connection, encodeName, type Api, type ConnectionOptions, type RestCall } from "./connection";
 export { GoogleError, tolerate, type Purpose } from "./errors";

@@ -7,9 +7,8 @@ import { splitFilter } from "../../model/replay-filter";
 import { deliveryOf, type Subscription } from "../../model/topology";
 import { leftBehind } from "../../model/matching-attributes";
 import { findSubscription } from "../dlq/queue";
-import { readMetric, type Connection } from "../google";
+import { oldestUnacked, readMetric, SAMPLING_MARGIN_MS, type Connection } from "../google";
 import { LiveProject } from "../project";
-import { oldestUnacked, SAMPLING_MARGIN_MS } from "./oldest-unacked";
 
 export interface Migration {
   readonly step: "add-row" | "catching-up" | "move-consumer" | "stop-old" | "remove-old" | "done";
@@ -37,14 +36,14 @@ const LONGEST_PAUSE_MS = 30_000;
 export async function migrate(connection: Connection, { name, waitMs, onWait }: MigrateOptions): Promise<Migration> {
   const deadline = Date.now() + waitMs;
   for (let pause = 500; ; pause = Math.min(pause * 1.3, LONGEST_PAUSE_MS)) {
-    const migration = await look(new LiveProject(connection), name);
+    const migration = await currentStep(new LiveProject(connection), name);
     if (!isWaiting(migration) || Date.now() + pause > deadline) return migration;
     onWait?.(migration);
     await sleep(pause);
   }
 }
 
-async function look(live: LiveProject, name: string): Promise<Migration> {
+async function currentStep(live: LiveProject, name: string): Promise<Migration> {
   const all = await live.subscriptions();
   const successorOf = successorAmong(all);
   const heir =
@@ -78,16 +77,17 @@ async function stepBetween(
     return deliveries.some(({ value }) => value > 0);
   };
   const [latest] = await oldestUnacked(connection, old.path);
-  // Well past the old one's oldest message, however long ago its consumer left.
+  // The window reaches well past the old subscription's oldest message, however long ago its consumer left.
   const windowMs = (latest ? latest.at - latest.oldest : 0) + DAY * 1000;
   const samples = await oldestUnacked(connection, heir.path, windowMs);
-  // The first sample of the new one shows that it existed by then, also if it has never held a message.
+  // The heir's first sample shows that it existed by then, also if it has never held a message.
   const holdsFrom = Math.min(...samples.map(({ oldest }) => oldest));
   const isBehind =
     !latest ||
     latest.oldest < holdsFrom + SAMPLING_MARGIN_MS ||
-    // Samples outlive a subscription that is deleted and made again. An unread one still has all that it ever got.
-    (latest.oldest < samples[0]!.oldest - SAMPLING_MARGIN_MS && !(await isRead(heir, windowMs)));
+    // Samples outlive a subscription that is deleted and made again. An heir that nobody has read still holds all that
+    // it ever got, so its newest sample tells how far back it reaches.
+    (latest.oldest < (samples[0]?.oldest ?? Infinity) - SAMPLING_MARGIN_MS && !(await isRead(heir, windowMs)));
   if (isBehind) {
     const state =
       latest && holdsFrom < Infinity
@@ -122,8 +122,7 @@ async function stepBetween(
 }
 
 function warningsOf(old: Subscription, heir: Subscription): string[] {
-  const [before, after] = [old, heir].map((each) => splitFilter(each).filter);
-  const left = leftBehind(before, after);
+  const left = leftBehind(splitFilter(old).filter, splitFilter(heir).filter);
   return [
     left &&
       `The filter of ${heir.name} is narrower, and leaves behind ${left}. Once the consumer has moved, nothing handles those.`,

@@ -1,21 +1,20 @@
 // Delivers acked messages again, behind a snapshot that undoes it.
 import { randomBytes } from "node:crypto";
 import { DAY, formatDuration } from "../../text/duration";
+import { UsageError } from "../../text/errors";
 import { formerly, tokenOf } from "../../model/moves";
 import { projectOf, shortName, subscriptionPath } from "../../model/paths";
 import { deliveryOf, rewindWindow } from "../../model/topology";
-import { InputError } from "../dlq/errors";
 import { findSubscription } from "../dlq/queue";
-import { encodeName, readMetric, tolerate, type Connection } from "../google";
+import { encodeName, oldestUnacked, readMetric, SAMPLING_MARGIN_MS, tolerate, type Connection } from "../google";
 import type { LiveProject, Snapshot } from "../project";
-import { oldestUnacked, SAMPLING_MARGIN_MS } from "./oldest-unacked";
 import { setAsideSince, type SetAside } from "./set-aside";
 
 export interface RewindOptions {
   readonly name: string;
   /** When the handling that must be redone began. */
   readonly since: Date;
-  /** When it ended. Default: now. */
+  /** When that handling ended. Default: now. */
   readonly until?: Date;
   /** How far behind the consumer was at `since`. Default: what Monitoring saw. */
   readonly backlogAgeMs?: number;
@@ -32,11 +31,9 @@ export interface Rewind {
   readonly deliveries?: number;
   /** The arguments for the store's `forget`. The name is missing where no label can hold it. */
   readonly forget: { readonly subscription?: string; readonly since: Date; readonly until: Date };
-  /** Quarantined or split, so that they have no record and will run again. */
+  /** Events that were quarantined or split. They have no deduplication record, and will run again. */
   readonly setAside: readonly SetAside[];
   readonly warnings: readonly string[];
-  /** Set once it is done. */
-  readonly snapshot?: string;
 }
 
 const SNAPSHOT_LIFE_MS = 7 * DAY * 1000;
@@ -45,18 +42,16 @@ const OWNER_LABEL = "rewind-of";
 /** The gauge can have gaps of minutes. */
 const LOOK_BACK_MS = 30 * 60_000;
 
-/** Only reads. */
-export async function planRewind(live: LiveProject, options: RewindOptions): Promise<Rewind> {
+/** Works out what a rewind would do. It only reads. */
+export async function prepareRewind(live: LiveProject, options: RewindOptions): Promise<Rewind> {
   const { since, until = new Date(), backlogAgeMs } = options;
   const { connection } = live;
   const subscription = await findSubscription(live, options.name);
   const { path, name, fields } = subscription;
   const now = Date.now();
-  if (since >= until || since.getTime() > now) throw new InputError("--since must be in the past, and before --until");
-  const window = rewindWindow(
-    subscription,
-    parseFloat((fields.topicMessageRetentionDuration as string | undefined) ?? "0"),
-  );
+  if (since >= until || since.getTime() > now) throw new UsageError("--since must be in the past, and before --until");
+  const topicRetention = fields.topicMessageRetentionDuration;
+  const window = rewindWindow(subscription, typeof topicRetention === "string" ? parseFloat(topicRetention) : 0);
   if (!window)
     throw new Error(
       `${name} retains no acked message, and nothing can bring those back. For next time, give its topic a \`retention\`, or its row \`retainAcked: true\``,
@@ -89,8 +84,8 @@ export async function planRewind(live: LiveProject, options: RewindOptions): Pro
   const seekTo = new Date(Math.min(from, samples?.[0]?.oldest ?? from) - SAMPLING_MARGIN_MS);
   const sent = await readMetric(connection, "deliveries", path, now - seekTo.getTime()).catch(tolerate(403, 404));
   const { setAside, warning } = await setAsideSince(live, subscription, seekTo, options.bucket);
-  const [oldest] = formerly(subscription);
-  const identity = oldest ? oldest.name && subscriptionPath(projectOf(path), oldest.name) : path;
+  const [firstName] = formerly(subscription);
+  const identity = firstName ? firstName.name && subscriptionPath(projectOf(path), firstName.name) : path;
   const warnings = [
     warning,
     deliveryOf(subscription) === "export" && "An export does not deduplicate, so its target gets these messages twice.",
@@ -107,9 +102,9 @@ export async function planRewind(live: LiveProject, options: RewindOptions): Pro
   };
 }
 
-export async function rewind(live: LiveProject, plan: Rewind): Promise<Rewind> {
+export async function rewind(live: LiveProject, prepared: Rewind): Promise<Rewind & { readonly snapshot: string }> {
   const { connection } = live;
-  const { subscription } = plan;
+  const { subscription } = prepared;
   const stamp = `${new Date().toISOString().replace(/\D/g, "").slice(0, 14)}-${randomBytes(3).toString("hex")}`;
   const name = `projects/${projectOf(subscription)}/snapshots/${shortName(subscription).slice(0, 200)}-rewind-${stamp}`;
   const body = { subscription, labels: { [OWNER_LABEL]: tokenOf(subscription) } };
@@ -121,24 +116,25 @@ export async function rewind(live: LiveProject, plan: Rewind): Promise<Rewind> {
     action: `take a snapshot of ${subscription}`,
     role: "roles/pubsub.editor",
   } as const;
-  // It exists if the answer to a first try was lost.
+  // The snapshot exists already if the answer to a first try was lost.
   const snapshot = (await connection.call<Snapshot>(call).catch(tolerate(409))) ?? (await live.snapshot(name));
 
-  // A seek acks all that is older. A snapshot expires seven days after its oldest waiting message, which no lagging metric tells as well.
+  // A seek acks all that is older than its time, so it must reach back to the oldest waiting message. The snapshot's
+  // expiry gives that message's time, with none of a metric's lag.
   const oldestWaiting = Date.parse(snapshot.expireTime) - SNAPSHOT_LIFE_MS;
   if (Number.isNaN(oldestWaiting))
     throw new Error(
       `the snapshot ${shortName(name)} has no expiry, so the oldest waiting message is not known; nothing was rewound`,
     );
-  const seekTo = new Date(Math.min(plan.seekTo.getTime(), oldestWaiting - SAMPLING_MARGIN_MS));
+  const seekTo = new Date(Math.min(prepared.seekTo.getTime(), oldestWaiting - SAMPLING_MARGIN_MS));
   await seek(connection, subscription, { time: seekTo.toISOString() }).catch((error: Error) => {
     throw new Error(`${error.message} If the seek took place after all, --undo ${shortName(name)} goes back.`);
   });
-  return { ...plan, seekTo, snapshot: name };
+  return { ...prepared, seekTo, snapshot: name };
 }
 
 /** The subscription, and the snapshot that `rewind` took of it. */
-export async function planUndo(
+export async function prepareUndo(
   live: LiveProject,
   name: string,
   snapshot: string,
@@ -147,7 +143,7 @@ export async function planUndo(
   const found = await live.snapshot(`projects/${projectOf(path)}/snapshots/${shortName(snapshot)}`);
   // A sibling's snapshot would ack what only the sibling had handled.
   if (found.labels?.[OWNER_LABEL] !== tokenOf(path))
-    throw new InputError(`--undo: \`rewind\` did not take ${snapshot} of ${shortName(path)}`);
+    throw new UsageError(`--undo: \`rewind\` did not take ${snapshot} of ${shortName(path)}`);
   return { subscription: path, snapshot: found.name };
 }
 

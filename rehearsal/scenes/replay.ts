@@ -68,7 +68,15 @@ async function replayAll(
     stage.sandbox.actAs(operator);
     const replayOne = async ({ name, sources }: (typeof own)[number]): Promise<void> => {
       // Fan-out is allowed so that it is seen, where the command would foresee it and refuse.
-      const why = await replay(connection, { name, drain: name, live, allowFanout: true, waitMs: 0 }).then(
+      // Nobody else works on the sandbox, so a stack with no bucket needs no lease.
+      const why = await replay(connection, {
+        name,
+        drain: name,
+        live,
+        allowFanout: true,
+        withoutLease: true,
+        waitMs: 0,
+      }).then(
         ({ stopped, problems, notes, seen }) =>
           stopped ??
           problems[0]?.reason ??

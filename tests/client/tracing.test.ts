@@ -28,7 +28,7 @@ describe("tracing", () => {
       await spans.named(`send ${way}-processor-dlq`);
       const connection = new Connection({ project: PROJECT, emulatorHost: rig.server.host });
       rig.defer(() => connection.close());
-      await replay(connection, { name: queue.drain, waitMs: 20, allowFanout: true });
+      await replay(connection, { name: queue.drain, waitMs: 20, allowFanout: true, withoutLease: true });
 
       const process = `process ${way}-processor`;
       const path = ["checkout", `send ${way}`, `send ${way}-processor-dlq`, process, "charge"];

@@ -140,7 +140,7 @@ async function jsonOutput(main: string) {
     await ask("dlq peek billing --wait 0s", ...project);
     await ask("dlq quarantine billing --wait 0s --yes --reason test --id", first, ...project);
     await ask("dlq replay billing --wait 0s --yes --all", ...project);
-    await ask("dlq restore billing --yes --all", ...project);
+    await ask("dlq restore billing --wait 0s --yes --all", ...project);
   } finally {
     await world.stop();
   }

@@ -3,8 +3,6 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { loadTransform } from "../../cli/commands/dlq/transform";
-import * as values from "../../cli/values";
 import { range } from "../client/rig";
 import { because, BUCKET, counts, events, MAIN, PROJECT, recordOf, seeds, World } from "../operations/dlq/world";
 import { tempFolder } from "../support/project";
@@ -75,7 +73,7 @@ describe("dlq", () => {
     assert.ok(lines.reduce((rows, line) => rows + Math.max(1, Math.ceil(line.length / 120)), 0) < 50);
     assert.match(lines.join("\n"), /^dead-sub: 40 messages, 40 causes[^]*^and 3\d smaller causes/m);
     for (const line of lines.filter((each) => each.includes("npx")))
-      assert.match(line, /dlq replay billing --key k (--cause \S+ )?--keep-order --project/);
+      assert.match(line, /dlq replay billing --key k (--cause \S+ )?--project/);
   });
 
   it("suggests commands that can be pasted after --bucket and --ids-from, and reads each file of IDs", async () => {
@@ -104,7 +102,7 @@ describe("dlq", () => {
     const moved = await dlq(`quarantine billing --all --reason r --yes --wait 0 --report ${report}`);
     assert.deepEqual([moved.code, /1 quarantined/.test(moved.stdout)], [1, true]);
     await dlq(`restore billing --all --yes --report ${report}/restore.md`);
-    assert.match(readFileSync(`${report}/restore.md`, "utf8"), /dlq restore billing --cause stale-\w+ --keep-order/);
+    assert.match(readFileSync(`${report}/restore.md`, "utf8"), /dlq restore billing --cause stale-\w+ --project/);
   });
 
   it("keeps a redacted value that an error quotes out of each change's JSON and report", async () => {
@@ -116,7 +114,7 @@ describe("dlq", () => {
     for (const line of [
       `split billing --id ${large} --field items --size 1 --wait 0`,
       "quarantine billing --all --reason r --wait 0",
-      "restore billing --key a",
+      "restore billing --key a --wait 0",
     ]) {
       const { stdout } = await dlq(`${line} --redact payer --yes --json --report ${report}`);
       assert.equal(JSON.parse(stdout).groups[0].reason, "payer [redacted] is barred", line);
@@ -206,59 +204,26 @@ describe("dlq", () => {
     assert.equal((await world.onDrain()).length, 2);
   });
 
+  it("keeps order unless told --no-keep-order, and sends without a lease only when told to", async () => {
+    await world.subscribe("plain", { topic: `projects/${PROJECT}/topics/dead` });
+    const [, second] = await world.seed(seeds("k:1", "k:2"));
+    const replay = (flags: string) => dlq(`replay plain --id ${second} --yes --wait 0 ${flags}`.trim());
+    const refused = await replay("");
+    assert.deepEqual([refused.code, /add --without-lease/.test(refused.stderr)], [1, true]);
+    for (const flags of ["--without-lease", "--without-lease --keep-order"])
+      assert.match((await replay(flags)).stdout, /^1 failed .* an earlier message of its key stays/m);
+    const { code, stdout } = await replay("--without-lease --no-keep-order");
+    assert.deepEqual(
+      [code, /1 message overtook/.test(stdout), events(await world.take("billing"))],
+      [0, true, ["k:2"]],
+    );
+  });
+
   it("exits 1 and says what may be left when another reader holds the messages", async () => {
     await world.seed(seeds("e1"));
     await world.post("pubsub", `v1/projects/${PROJECT}/subscriptions/dead-sub:pull`, { maxMessages: 1 });
     const { code, stdout } = await dlq("replay billing --all --yes --wait 0");
     assert.match(stdout, /may be left. Monitoring last counted 1 on dead-sub, and this command saw 0/);
     assert.equal(code, 1);
-  });
-});
-
-describe("dlq's flags", () => {
-  it("reads a time only where it has one meaning", () => {
-    for (const typed of [
-      "2026-01-31T14:05:00Z",
-      "2026-01-31 16:05 +02:00",
-      "2026-01-31t14:05 utc",
-      "2026-01-31T09:05-0500",
-    ])
-      assert.equal(values.time(typed).toISOString(), "2026-01-31T14:05:00.000Z", typed);
-    assert.equal(Math.round((Date.now() - +values.time("1h30m ago")) / 600_000), 9);
-    assert.throws(() => values.time("2026-01-31T14:05"), /time zone/);
-    for (const typed of ["", "5", "2026-02-30", "2026-13-01", "2026-01-31T25:00Z", "31/01/2026", "yesterday"])
-      assert.throws(() => values.time(typed), /Write a time/, typed);
-  });
-
-  it("reads IDs from a file as people and jq write it", () => {
-    const files = { crlf: "\uFEFF1\r\n\r\n2\r\n", json: '[\n  "1",\n  "2"\n]', commas: "1, 2", objects: '{"id": "1"}' };
-    const folder = tempFolder(files);
-    for (const file of ["crlf", "json", "commas"]) assert.deepEqual(values.idsIn(join(folder, file)), ["1", "2"]);
-    assert.throws(() => values.idsIn(join(folder, "objects")), /no message ID/);
-  });
-
-  it("loads a transform from either kind of module", async () => {
-    const folder = tempFolder({
-      "plain.cjs": "module.exports = () => 1",
-      "compiled.cjs": "exports.__esModule = true; exports.default = () => 1",
-      "default.mjs": "export default () => 1; export const helper = () => 2",
-      "named.mjs": "export const repair = () => 1",
-      "two.mjs": "export const a = () => 1, b = () => 2",
-      "broken.cjs": "module.exports = (",
-      "misnamed.mjs": "module.exports = () => 1",
-      "misnamed.cjs": "export default () => 1",
-    });
-    for (const file of ["plain.cjs", "compiled.cjs", "default.mjs", "named.mjs"])
-      assert.equal(((await loadTransform(join(folder, file))).apply as any)(), 1, file);
-    await assert.rejects(loadTransform(join(folder, "two.mjs")), /must export one function/);
-    await assert.rejects(loadTransform(join(folder, "broken.cjs")), /cannot load.*SyntaxError/);
-    await assert.rejects(loadTransform(join(folder, "misnamed.mjs")), /end its name in \.cjs$/);
-    await assert.rejects(loadTransform(join(folder, "misnamed.cjs")), /end its name in \.mjs$/);
-  });
-
-  it("refuses an empty value, which would select everything", () => {
-    for (const parse of [values.list, values.repeated, values.attribute, values.whole])
-      assert.throws(() => parse(""), { code: "commander.invalidArgument" });
-    assert.deepEqual(values.attribute("a=b=c,d", { e: "" }), { e: "", a: "b=c,d" });
   });
 });

@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import type { Command } from "@commander-js/extra-typings";
 import { defineDrill } from "./drill";
 import { defineLogs } from "./logs";
 import { definePeek } from "./peek";
@@ -8,16 +8,13 @@ import { defineSplit } from "./split";
 import { defineStatus } from "./status";
 
 export function define(command: Command): void {
-  const all = [
-    defineStatus,
-    definePeek,
-    defineLogs,
-    defineReplay,
-    defineSplit,
-    defineQuarantine,
-    defineRestore,
-    defineDrill,
-  ];
-  for (const defineOne of all) defineOne(command);
+  defineStatus(command);
+  definePeek(command);
+  defineLogs(command);
+  defineReplay(command);
+  defineSplit(command);
+  defineQuarantine(command);
+  defineRestore(command);
+  defineDrill(command);
   command.addHelpText("after", "\nFrom an alert: peek, then the commands that it prints. See docs/runbook.md.");
 }

@@ -1,37 +1,45 @@
 // What every dlq command does around its operation.
 import { appendFileSync } from "node:fs";
 import { hostname, userInfo } from "node:os";
-import { commandLine } from "../../../text/shell-quote";
+import type { Advice } from "../../../operations/dlq/content/advice";
+import type { ReadOptions } from "../../../operations/dlq/options";
 import type { QueueOptions } from "../../../operations/dlq/queue";
-import type { ReadOptions } from "../../../operations/dlq/reading/source";
-import type { Proposal, RunOptions } from "../../../operations/dlq/run";
+import type { Proposal, RunOptions } from "../../../operations/dlq/run/run";
 import type { Connection } from "../../../operations/google";
-import { printable } from "../../../text/printable";
 import { UsageError } from "../../../text/errors";
+import { printable } from "../../../text/printable";
+import { commandLine } from "../../../text/shell-quote";
 import { askYesOrNo, requireAnswerable } from "../../ask";
+import type { ValuesOf } from "../../flags";
 import { ourCommand, withConnection } from "../../live-project";
-import { count, note, printJson } from "../../output";
+import { count, note, printJson, warn } from "../../output";
 import { progressBar, type Progress } from "../../progress";
-import type { ChangeFlags, Flags } from "./options";
-import { warn } from "./text";
+import type { CHANGING, READING } from "./flags";
 
 const SIGNALS = ["SIGINT", "SIGTERM"];
 
 export interface Session {
   readonly connection: Connection;
-  /** What every operation takes. Its signal aborts at the first Ctrl+C, so that leases are handed back. A second ends the process. */
+  /** What every operation takes. The first Ctrl+C aborts its signal, so that leases are handed back. A second ends the process. */
   readonly options: QueueOptions & ReadOptions & { readonly signal: AbortSignal };
   /** Call it before printing. */
   readonly clearBar: () => void;
   /** A dlq command on the same server and project, to paste. */
-  readonly suggest: (command: string, flags: readonly string[], name?: string) => string;
+  readonly suggest: (advice: Omit<Advice, "when">) => string;
 }
 
-export function inSession(name: string, flags: Flags, work: (session: Session) => Promise<void>): Promise<void> {
+export function inSession(
+  name: string,
+  flags: ValuesOf<typeof READING>,
+  work: (session: Session) => Promise<void>,
+): Promise<void> {
   return withConnection(flags, async (connection) => {
     const interrupt = new AbortController();
     const unlisten = (): void => SIGNALS.forEach((signal) => process.off(signal, stop));
-    const stop = (): void => (unlisten(), interrupt.abort());
+    const stop = (): void => {
+      unlisten();
+      interrupt.abort();
+    };
     for (const signal of SIGNALS) process.on(signal, stop);
 
     let bar: Progress | undefined;
@@ -40,13 +48,26 @@ export function inSession(name: string, flags: Flags, work: (session: Session) =
       bar = undefined;
     };
     const onProgress: Progress["update"] = (...state) => (bar ??= progressBar()).update(...state);
-    const onWarning = (text: string): void => (clearBar(), warn([text]));
-    const { drain, bucket, wait: waitMs } = flags;
-    const options = { name, drain, bucket, waitMs, by: whoAmI(), signal: interrupt.signal, onProgress, onWarning };
+    const onWarning = (text: string): void => {
+      clearBar();
+      warn([text]);
+    };
+    const { drain, bucket, withoutLease, wait: waitMs } = flags;
+    const options = {
+      name,
+      drain,
+      bucket,
+      withoutLease,
+      waitMs,
+      by: whoAmI(),
+      signal: interrupt.signal,
+      onProgress,
+      onWarning,
+    };
 
     const target = [...(drain ? ["--drain", drain] : []), ...(bucket ? ["--bucket", bucket] : [])];
-    const suggest: Session["suggest"] = (command, more, on = name) =>
-      `${ourCommand(connection)} ${commandLine("dlq", command, on, ...more, ...target, "--project", connection.project)}`;
+    const suggest: Session["suggest"] = ({ command, flags: own, source = name }) =>
+      `${ourCommand(connection)} ${commandLine("dlq", command, source, ...own, ...target, "--project", connection.project)}`;
     try {
       onProgress(0, 1, "looking it up");
       await work({ connection, options, clearBar, suggest });
@@ -57,24 +78,28 @@ export function inSession(name: string, flags: Flags, work: (session: Session) =
   });
 }
 
-export type ChangeOptions = Omit<RunOptions, "select"> & { readonly by: string };
+type ChangeOptions = Omit<RunOptions, "select"> & { readonly by: string };
 
 /** How a command that changed something ended. */
-export interface Ending {
+export interface ChangeReport {
   readonly ok: boolean;
   readonly json: object;
   show(): void;
   /** A post-mortem draft. */
-  report(by: string): string;
+  draft(by: string): string;
 }
 
 interface Change {
   /** The question, without the project. */
-  readonly ask: (proposal: Proposal, amount: string, targets: string) => string;
-  readonly run: (session: Session, options: ChangeOptions) => Promise<Ending>;
+  readonly ask: (proposal: Proposal) => string;
+  readonly run: (session: Session, options: ChangeOptions) => Promise<ChangeReport>;
 }
 
-export async function change(name: string, flags: ChangeFlags, { ask, run }: Change): Promise<void> {
+export async function change(
+  name: string,
+  flags: ValuesOf<typeof CHANGING> & { readonly passSize?: number },
+  { ask, run }: Change,
+): Promise<void> {
   const { dryRun, yes, report, passSize: passBytes } = flags;
   requireAnswerable(flags);
   const by = flags.by ?? whoAmI();
@@ -85,22 +110,21 @@ export async function change(name: string, flags: ChangeFlags, { ask, run }: Cha
     if (report) addToReport(report, "", UsageError);
     const confirm = (proposal: Proposal): Promise<boolean> => {
       session.clearBar();
-      const { messages, overtaking, targets } = proposal;
+      const { overtaking } = proposal;
       if (overtaking > 0)
         note(
-          `${count(overtaking, "message")} would overtake an earlier one of the same key; --keep-order prevents that.`,
+          `${count(overtaking, "message")} would overtake an earlier one of the same key, as --no-keep-order allows.`,
         );
-      const question = ask(proposal, count(messages, "message"), targets.join(", "));
-      return askYesOrNo(printable(`${question}, in ${session.connection.project}?`), session.options.signal);
+      return askYesOrNo(printable(`${ask(proposal)}, in ${session.connection.project}?`), session.options.signal);
     };
 
     const options = { ...session.options, dryRun, passBytes, by, confirm: yes ? undefined : confirm };
-    const ending = await run(session, options).finally(session.clearBar);
-    if (flags.json) printJson({ ok: ending.ok, ...ending.json });
-    else ending.show();
-    if (!ending.ok) process.exitCode = 1;
-    // Exit 2 would say that nothing was changed.
-    if (report) addToReport(report, ending.report(by), Error);
+    const outcome = await run(session, options).finally(session.clearBar);
+    if (flags.json) printJson({ ok: outcome.ok, ...outcome.json });
+    else outcome.show();
+    if (!outcome.ok) process.exitCode = 1;
+    // This is no `UsageError`, whose exit code would say that nothing was changed.
+    if (report) addToReport(report, outcome.draft(by), Error);
   });
 }
 

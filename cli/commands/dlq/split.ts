@@ -1,66 +1,58 @@
 import { readFileSync, statSync } from "node:fs";
-import { Option, type Command } from "commander";
-import { MAX_PARTS_BYTES } from "../../../operations/dlq/limits";
-import { readParts } from "../../../operations/dlq/sending/split-body";
+import { Option, type Command } from "@commander-js/extra-typings";
+import { split, type SplitOptions } from "../../../operations/dlq/commands/split";
+import { readParts } from "../../../operations/dlq/content/split-body";
+import { MAX_PARTS_BYTES } from "../../../operations/dlq/options";
 import { decode } from "../../../table/files/folder";
-import { count } from "../../output";
 import { UsageError } from "../../../text/errors";
-import {
-  addBucket,
-  addChange,
-  addCommand,
-  addKeepOrder,
-  addRedact,
-  addSending,
-  addWait,
-  type ChangeFlags,
-} from "./options";
-import { endingOf } from "./outcome";
-import { change } from "./session";
+import { addFlags, type ValuesOf } from "../../flags";
+import { count, present } from "../../output";
 import * as values from "../../values";
+import { NAME_HELP, SENDING, subcommand, TICKET } from "./flags";
+import { reportOf } from "./report";
+import { change } from "./session";
 
-interface SplitFlags extends ChangeFlags {
-  readonly id: string[];
-  readonly field?: string;
-  readonly size?: number;
-  readonly parts?: string;
-}
+const CUTTING = [
+  new Option("--field <path>", "the JSON array to cut, such as batch.items, or . for the whole body").argParser(
+    values.text,
+  ),
+  new Option("--size <n>", "the most items in a part").argParser(values.whole),
+  new Option("--parts <file>", "parts made by hand: a JSON array of bodies, or one a line").conflicts([
+    "field",
+    "size",
+  ]),
+] as const;
 
 export function defineSplit(dlq: Command): void {
-  const byHand = new Option("--parts <file>", "parts made by hand: a JSON array of bodies, or one a line");
-  const command = addCommand(
+  const command = subcommand(
     dlq,
     "split",
     "replay one large message as several parts",
     "orders-sub --id 1234567890 --field items --size 500",
   )
+    .argument("<name>", NAME_HELP)
     .requiredOption("--id <id>", "the message, as peek shows it", values.list)
-    .option("--field <path>", "the JSON array to cut, such as batch.items, or . for the whole body", values.text)
-    .option("--size <n>", "the most items in a part", values.whole)
-    .addOption(byHand.conflicts(["field", "size"]))
-    .option("--reason <text>", "why, for the record", values.text)
-    .option("--ticket <url>", "a link for the record", values.url);
-  addRedact(command);
-  addWait(addKeepOrder(addChange(addSending(addBucket(command))))).action((name: string, flags: SplitFlags) => {
+    .option("--reason <text>", "why, for the record", values.text);
+  addFlags(command, [TICKET, ...CUTTING, ...SENDING]).action((name, flags) => {
     const [id = "", second] = flags.id;
     if (second) throw new UsageError("--id: split one message at a time");
     const into = cutOf(flags);
     return change(name, flags, {
-      ask: ({ parts }, _, targets) => `Quarantine message ${id} and send ${count(parts!, "part")} to ${targets}`,
+      ask: ({ parts = 0, targets }) =>
+        `Quarantine message ${id} and send ${count(parts, "part")} to ${targets.join(", ")}`,
       async run(session, options) {
-        const { split } =
-          require("../../../operations/dlq/commands/split") as typeof import("../../../operations/dlq/commands/split");
         const outcome = await split(session.connection, { ...flags, ...options, id, into });
         const { planned, published } = outcome.parts;
-        const facts =
-          planned > 0 ? [`${count(planned, "part")}, ${published} published. Records: ${outcome.records}`] : [];
-        return endingOf(session, outcome, { command: "split", facts });
+        const facts = present([
+          planned > 0 && `${count(planned, "part")}, ${published} published. Records: ${outcome.records}`,
+        ]);
+        return reportOf(session, outcome, { command: "split", facts });
       },
     });
   });
 }
 
-function cutOf({ field, size, parts: file }: SplitFlags): { field: string; size: number } | Buffer[] {
+function cutOf({ field, size, parts: file }: ValuesOf<typeof CUTTING>): SplitOptions["into"] {
   if (field && size) return { field, size };
   if (!file) throw new UsageError("say how to cut it, with --field PATH and --size N, or with --parts FILE");
   try {

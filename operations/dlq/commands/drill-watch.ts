@@ -15,7 +15,7 @@ export interface DepthAlert {
   readonly silence?: string;
 }
 
-/** The enabled threshold on this drain's depth that is the easiest to meet, of those that reach someone if any does. */
+/** The easiest threshold to meet on the drain's depth. An alert that reaches someone comes before one that does not. */
 export async function findDepthAlert({ live, drain }: Queue): Promise<DepthAlert | undefined> {
   const projects = new Set([projectOf(drain.path), live.project]);
   const indexes = await Promise.all([...projects].map((project) => live.alerts(project)));
@@ -32,7 +32,8 @@ export async function hasShown(connection: Connection, drain: string, alert: Dep
   const samples = await readMetric(connection, "depth", drain, neededMs + 15 * MINUTE_MS);
   const end = samples.findIndex(({ value }) => value <= alert.above);
   const over = end < 0 ? samples : samples.slice(0, end);
-  return over.length > 0 && over[0]!.time.getTime() - over.at(-1)!.time.getTime() >= neededMs;
+  const times = over.map(({ time }) => time.getTime());
+  return Math.max(...times) - Math.min(...times) >= neededMs;
 }
 
 /** Why a message has not reached the drain. */

@@ -1,19 +1,21 @@
+import assert from "node:assert";
 import { randomUUID } from "node:crypto";
-import { DEAD_LETTER, EVENT_ID, type Attributes, type OutgoingMessage } from "../../../client/attributes";
-import { asError } from "../../../client/errors";
+import { DEAD_LETTER, EVENT_ID, type Attributes } from "../../../client/attributes";
 import { pause } from "../../../client/pause";
 import { shortName } from "../../../model/paths";
 import { deliveryOf, timeToDeadLetter, type Subscription } from "../../../model/topology";
+import { messageOf, UsageError } from "../../../text/errors";
 import type { Connection } from "../../google";
-import { FanoutError, InputError } from "../errors";
 import { DRILL_ATTRIBUTE, DRILL_BODY, isDrill, type Letter } from "../letter";
 import type { Pass } from "../ordering/pass";
-import type { Outcome } from "../outcome";
+import type { Outcome } from "../run/outcome";
+import { FanoutError, Notes, Obstacle } from "../problems";
 import { findQueue, type Queue } from "../queue";
 import { scan, type Scan } from "../reading/scan";
-import { Run, type RunOptions, type Step } from "../run";
-import { Route } from "../sending/routes";
+import { Run, type RunOptions, type PreparedPass } from "../run/run";
+import { Route, type Addressed } from "../sending/routes";
 import { Archive } from "../storage/archive";
+import { DrainLease } from "../storage/lease";
 import { explainAbsence, findDepthAlert, hasShown, type Absence, type DepthAlert } from "./drill-watch";
 import { Quarantine } from "./quarantine";
 
@@ -52,7 +54,7 @@ export interface DrillResult {
   monitoring?: "shown" | "notShown" | "underThreshold" | "noAlert";
   /** Why it ended early. */
   stopped?: string;
-  /** Of taking the message off the drain. */
+  /** The outcome of taking the message off the drain. */
   removal?: Outcome;
   /** Whether its own message is known to be off the drain. */
   removed?: boolean;
@@ -69,61 +71,90 @@ export async function drill(connection: Connection, options: DrillOptions): Prom
   const archive = await Archive.open(queue, options);
   const id = randomUUID();
   const source = chooseSource(queue, options);
-  const { route, message } = await address(queue, source, {
+  const addressed = await address(queue, source, {
     ...options.attributes,
     [DRILL_ATTRIBUTE]: id,
     [EVENT_ID]: `drill-${id}`,
   });
+  // A consumer can dead-letter by itself from a subscription with no policy, as ours does after five attempts.
+  const expected = timeToDeadLetter({ ...source, deadLetter: source.deadLetter ?? { topic: "", maxAttempts: 5 } });
+  assert(expected);
   const result: DrillResult = {
     id,
     subscription: source.name,
     drain: queue.drain.name,
-    expected: timeToDeadLetter({ ...source, deadLetter: source.deadLetter ?? { topic: "", maxAttempts: 5 } })!,
+    expected,
     alert: await findDepthAlert(queue),
     passed: false,
     message: "notSent",
   };
-  // A drain that cannot be read must show before anything is sent.
-  await look(queue, { ...options, waitMs: 0 }, () => false);
-  if (options.dryRun) return result;
-  if (options.confirm && !(await options.confirm({ messages: 1, overtaking: 0, targets: [result.subscription] })))
-    return { ...result, stopped: "It was not confirmed." };
+  await sendUnderLease(queue, addressed, result, options);
+  if (result.message === "notSent") return result;
 
-  await route.publish([message]);
-  result.message = "unknown";
   try {
     await follow(queue, source, result, options);
   } catch (error) {
-    result.stopped = options.signal?.aborted ? "It was interrupted." : asError(error).message;
+    result.stopped = options.signal?.aborted ? "It was interrupted." : messageOf(error);
   }
   if (result.seconds === undefined) return result;
 
-  // This also clears what an interrupted drill of the same subscription left. It goes ahead after an interrupt too.
-  const { name, waitMs, by, bucket } = options;
-  const run = new Run(queue, { name, waitMs, by, bucket });
-  let isFound = false;
-  const admits = (letter: Letter): boolean => isDrill(letter) && letter.source === source.path;
-  const job = new Quarantine(run, archive, { reason: `drill ${id}` });
-  const prepare = async (pass: Pass): Promise<Step> => {
-    await pass.visit(({ attributes }) => void (isFound ||= attributes[DRILL_ATTRIBUTE] === id));
-    return job.prepare(pass);
-  };
-  try {
-    result.removal = await run.work({ command: "drill", admits, prepare });
-  } catch (error) {
-    result.stopped = asError(error).message;
-  }
-  const { removal, monitoring, alert, seconds, expected } = result;
-  const removed = isFound && removal?.problems.length === 0 && !removal.stopped;
+  await remove(queue, archive, source, result, options).catch((error: unknown) => (result.stopped = messageOf(error)));
+  const { monitoring, alert, seconds, removed = false } = result;
   const isWatched = (monitoring === "shown" || monitoring === "underThreshold") && !alert?.silence;
   return { ...result, removed, passed: seconds <= expected.most && isWatched && removed };
+}
+
+async function sendUnderLease(
+  queue: Queue,
+  { route, message }: Addressed,
+  result: DrillResult,
+  options: DrillOptions,
+): Promise<void> {
+  const notes = new Notes(options.onWarning);
+  const lease = await DrainLease.take(queue, { ...options, command: "drill", notes, onLost: (why) => notes.warn(why) });
+  try {
+    // A drain that cannot be read must show before anything is sent.
+    await look(queue, { ...options, waitMs: 0, lease }, () => false);
+    if (options.dryRun) return;
+    if (options.confirm && !(await options.confirm({ messages: 1, overtaking: 0, targets: [result.subscription] }))) {
+      result.stopped = "It was not confirmed.";
+      return;
+    }
+    await route.publish([message], lease);
+    result.message = "unknown";
+  } finally {
+    await lease.release();
+  }
+}
+
+/** Quarantines the message, and any that an interrupted drill of the subscription left. An interrupt does not stop it. */
+async function remove(
+  queue: Queue,
+  archive: Archive,
+  source: Subscription,
+  result: DrillResult,
+  options: DrillOptions,
+): Promise<void> {
+  const { name, waitMs, by, bucket, withoutLease } = options;
+  const run = await Run.begin(queue, { name, waitMs, by, bucket, withoutLease }, { name: "drill" });
+  const quarantine = new Quarantine(run, archive, { reason: `drill ${result.id}` });
+  let isFound = false;
+  const prepare = async (pass: Pass): Promise<PreparedPass> => {
+    await pass.visit(({ attributes }) => {
+      if (attributes[DRILL_ATTRIBUTE] === result.id) isFound = true;
+    });
+    return quarantine.prepare(pass);
+  };
+  const removal = await run.work({ admits: (letter) => isDrill(letter) && letter.source === source.path, prepare });
+  result.removal = removal;
+  result.removed = isFound && removal.problems.length === 0 && !removal.stopped;
 }
 
 function chooseSource({ named, sources, drain }: Queue, { allowPush }: DrillOptions): Subscription {
   const source = named ?? (sources.length === 1 ? sources[0] : undefined);
   if (!source) {
     const names = sources.map(({ name }) => name).join(", ") || "none that it can see";
-    throw new InputError(`name the subscription to drill; the sources of ${drain.name} are ${names}`);
+    throw new UsageError(`name the subscription to drill; the sources of ${drain.name} are ${names}`);
   }
   const name = source.name;
   if (deliveryOf(source) === "export") throw new Error(`${name} is an export, which could store the message for good`);
@@ -132,23 +163,24 @@ function chooseSource({ named, sources, drain }: Queue, { allowPush }: DrillOpti
   return source;
 }
 
-async function address(
-  { live }: Queue,
-  source: Subscription,
-  attributes: Attributes,
-): Promise<{ route: Route; message: OutgoingMessage }> {
+async function address({ live }: Queue, source: Subscription, attributes: Attributes): Promise<Addressed> {
   const route = await Route.to(source, live);
-  if (typeof route === "string") throw new Error(route);
+  if (route instanceof Obstacle) throw new Error(route.reason);
   if ((await live.topic(source.topic)).schema)
     throw new Error(`${shortName(source.topic)} has a schema, so Google would refuse a malformed message`);
   const addressed = route.address({ data: DRILL_BODY, attributes });
-  if (typeof addressed === "string") throw new Error(`no drill message can be sent: ${addressed}; see --attribute`);
+  if (addressed instanceof Obstacle)
+    throw new Error(`no drill message can be sent: ${addressed.reason}; see --attribute`);
   if (addressed.siblings.length > 0)
     throw new FanoutError(addressed.siblings, "A drill goes to one subscription only.");
-  return { route, message: addressed.message };
+  return addressed;
 }
 
-function look(queue: Queue, options: DrillOptions, visit: (letter: Letter) => boolean): Promise<Scan> {
+function look(
+  queue: Queue,
+  options: DrillOptions & { readonly lease?: DrainLease },
+  visit: (letter: Letter) => boolean,
+): Promise<Scan> {
   return scan(queue, { ...options, command: "drill", onProgress: undefined }, visit);
 }
 
@@ -156,10 +188,16 @@ function look(queue: Queue, options: DrillOptions, visit: (letter: Letter) => bo
 async function follow(queue: Queue, source: Subscription, result: DrillResult, options: DrillOptions): Promise<void> {
   const { connection } = queue.live;
   const { clock = { now: Date.now, sleep: pause }, signal = new AbortController().signal } = options;
-  const poll = async (step: string, expectedMs: number, isOver: (ms: number, isLast: boolean) => Promise<boolean>) => {
-    const [start, timeoutMs] = [clock.now(), options.timeoutMs ?? expectedMs + GRACE_MS];
+  /** Asks `isOver` until it says yes, which it returns, or the time is up. */
+  const poll = async (
+    activity: string,
+    expectedMs: number,
+    isOver: (ms: number, isLast: boolean) => Promise<boolean>,
+  ) => {
+    const start = clock.now();
+    const timeoutMs = options.timeoutMs ?? expectedMs + GRACE_MS;
     for (let ms = 0; ; ms = clock.now() - start) {
-      options.onProgress?.(Math.round(ms / 1000), Math.round(timeoutMs / 1000), `seconds, ${step}`);
+      options.onProgress?.(Math.round(ms / 1000), Math.round(timeoutMs / 1000), `seconds, ${activity}`);
       if (await isOver(ms, ms >= timeoutMs)) return true;
       if (ms >= timeoutMs) return false;
       await clock.sleep(Math.min(POLL_MS, timeoutMs - ms), signal);
@@ -179,7 +217,8 @@ async function follow(queue: Queue, source: Subscription, result: DrillResult, o
     });
     depth = seen;
     const mayBeHidden = absence === "accepted" && reading.doubt;
-    result.message = letter ? "arrived" : mayBeHidden ? "unknown" : absence;
+    if (letter) result.message = "arrived";
+    else result.message = mayBeHidden ? "unknown" : absence;
     if (!letter && result.message !== "unknown" && ms < SETTLE_MS) result.isGuess = true;
     return result.message !== "unknown" && result.message !== "retrying";
   });

@@ -1,16 +1,16 @@
 import { DEAD_LETTER, withoutDeliveryAttributes, type Attributes } from "../../../client/attributes";
 import { tolerate, type Connection } from "../../google";
 import type { Letter } from "../letter";
-import { CAUSE_PREFIXES, DEFAULT_PEEK_LIMIT } from "../limits";
-import { Notes } from "../notes";
+import { CAUSE_PREFIXES } from "../content/causes";
+import { DEFAULT_PEEK_LIMIT, type ReadOptions } from "../options";
+import { Notes } from "../problems";
 import { findQueue, type Queue, type QueueOptions } from "../queue";
-import { Groups, shownReason, type Group } from "../reading/groups";
-import { Previewer, type PreviewOptions } from "../reading/preview";
+import { Groups, shownReason, type Group } from "../content/groups";
+import { Previewer, type PreviewOptions } from "../content/preview";
 import { RecordReader, type RecordOptions } from "../reading/records";
 import { scan, type Scan } from "../reading/scan";
-import { selector, type Selection } from "../reading/selection";
-import type { ReadOptions } from "../reading/source";
-import { Archive, type Entry } from "../storage/archive";
+import { selector, type Selection } from "../content/selection";
+import { Archive, type QuarantineRecord } from "../storage/archive";
 
 export interface PeekOptions extends QueueOptions, ReadOptions, PreviewOptions, Pick<RecordOptions, "again"> {
   /** Here `limit` is how many to read, in no order. Default: 100,000. */
@@ -33,7 +33,7 @@ export interface PeekedMessage {
   readonly attributes: Attributes;
   readonly preview: string;
   /** From its record. */
-  readonly quarantined?: Pick<Entry, "by" | "at" | "reason" | "ticket">;
+  readonly quarantined?: Pick<QuarantineRecord, "by" | "at" | "reason" | "ticket">;
 }
 
 export interface PeekedGroup extends Group {
@@ -51,8 +51,8 @@ export interface Peek extends Omit<Scan, "reading">, Partial<Pick<Scan, "reading
   readonly mixedKeys: number;
 }
 
-/** False ends the reading. */
-type Look = (letter: Letter, entry?: Entry) => boolean;
+/** Sees one letter, and returns whether to read on. */
+type Look = (letter: Letter, record?: QuarantineRecord) => boolean;
 
 /** Shows what a drain holds, and hands it all back. */
 export async function peek(connection: Connection, options: PeekOptions): Promise<Peek> {
@@ -60,44 +60,60 @@ export async function peek(connection: Connection, options: PeekOptions): Promis
   const isSelected = selector(queue, options.select);
   const previewer = new Previewer(options.redact, options.width);
   const groups = new Groups(previewer);
-  const found = new Map<Group, { source?: string; messages: PeekedMessage[] }>();
+  const members = new Map<Group, Members>();
   const causesByKey = new Map<string, Group | "mixed">();
   let room = options.select?.limit ?? DEFAULT_PEEK_LIMIT;
 
-  const look: Look = (letter, entry) => {
+  const look: Look = (letter, record) => {
     if (!isSelected(letter)) return true;
-    if (room-- <= 0) return false;
+    if (room <= 0) return false;
+    room--;
     const { source, orderingKey } = letter;
     const group = groups.add(letter);
-    if (!found.has(group)) found.set(group, { source, messages: [] });
-    found.get(group)!.messages.push(describe(letter, previewer, entry));
-    const key = `${source} ${orderingKey}`;
-    if (orderingKey) causesByKey.set(key, (causesByKey.get(key) ?? group) === group ? group : "mixed");
+    const found = members.get(group) ?? { source, messages: [] };
+    members.set(group, found);
+    found.messages.push(describe(letter, previewer, record));
+    if (orderingKey) {
+      const key = `${source} ${orderingKey}`;
+      const earlier = causesByKey.get(key) ?? group;
+      causesByKey.set(key, earlier === group ? group : "mixed");
+    }
     return true;
   };
   const read = options.quarantined
-    ? readBucket(queue, options, look)
-    : scan(queue, { ...options, command: "peek" }, look);
-  const reading = await read;
+    ? await readBucket(queue, options, look)
+    : await scan(queue, { ...options, command: "peek" }, look);
 
-  async function complete(group: Group): Promise<PeekedGroup> {
-    const { source, messages } = found.get(group)!;
-    const policy = source ? await queue.live.subscription(source).catch(tolerate(400, 403)) : undefined;
-    // Our client dead-letters a permanent failure at once, on purpose.
-    const allowed = (group.cause?.startsWith(CAUSE_PREFIXES.noReason) && policy?.deadLetter?.maxAttempts) || 0;
-    const mark = (message: PeekedMessage): PeekedMessage =>
-      (message.deliveries ?? Infinity) < allowed ? { ...message, forwardedBefore: allowed } : message;
-    messages.sort((a, b) => +a.publishedAt - +b.publishedAt);
-    const isCommon = ([name, value]: [string, string]): boolean =>
-      messages.every((each) => each.attributes[name] === value);
-    const common = Object.fromEntries(Object.entries(messages[0]!.attributes).filter(isCommon));
-    return { ...group, common, messages: messages.map(mark) };
-  }
+  const completed = groups.sorted().map((group) => complete(queue, group, members.get(group)));
   const mixedKeys = [...causesByKey.values()].filter((group) => group === "mixed").length;
-  return { drain: queue.drain.name, ...reading, groups: await Promise.all(groups.sorted().map(complete)), mixedKeys };
+  return { drain: queue.drain.name, ...read, groups: await Promise.all(completed), mixedKeys };
 }
 
-function describe(letter: Letter, previewer: Previewer, entry?: Entry): PeekedMessage {
+/** A group's messages, and the full name of their source. */
+interface Members {
+  readonly source?: string;
+  readonly messages: PeekedMessage[];
+}
+
+async function complete(
+  { live }: Queue,
+  group: Group,
+  { source, messages }: Members = { messages: [] },
+): Promise<PeekedGroup> {
+  const subscription = source ? await live.subscription(source).catch(tolerate(400, 403)) : undefined;
+  // Only Google can forward a message early. Our client dead-letters a permanent failure at once, on purpose.
+  const isGoogles = group.cause?.startsWith(CAUSE_PREFIXES.noReason);
+  const allowed = isGoogles ? (subscription?.deadLetter?.maxAttempts ?? 0) : 0;
+  const markIfEarly = (message: PeekedMessage): PeekedMessage =>
+    (message.deliveries ?? Infinity) < allowed ? { ...message, forwardedBefore: allowed } : message;
+  const oldestFirst = messages.toSorted((a, b) => a.publishedAt.getTime() - b.publishedAt.getTime());
+  const common = Object.entries(oldestFirst[0]?.attributes ?? {}).filter(([name, value]) =>
+    messages.every(({ attributes }) => attributes[name] === value),
+  );
+  return { ...group, common: Object.fromEntries(common), messages: oldestFirst.map(markIfEarly) };
+}
+
+function describe(letter: Letter, previewer: Previewer, record?: QuarantineRecord): PeekedMessage {
   const { id, orderingKey, attributes, data } = letter;
   return {
     id,
@@ -109,7 +125,7 @@ function describe(letter: Letter, previewer: Previewer, entry?: Entry): PeekedMe
     bytes: data.length,
     attributes: previewer.attributes(withoutDeliveryAttributes(attributes)),
     preview: previewer.body(data),
-    quarantined: entry && { by: entry.by, at: entry.at, reason: entry.reason, ticket: entry.ticket },
+    quarantined: record && { by: record.by, at: record.at, reason: record.reason, ticket: record.ticket },
   };
 }
 
@@ -127,9 +143,9 @@ async function readBucket(queue: Queue, options: PeekOptions, look: Look): Promi
     signal,
     notes,
     onUnreadable: (_, why) => passBy(why),
-    visit({ letter, entry, obstacle }) {
-      if (obstacle && !ids) passBy(obstacle);
-      else if (!look(letter, entry)) enough.abort();
+    visit({ letter, record, obstacle }) {
+      if (obstacle && !ids) passBy(obstacle.reason);
+      else if (!look(letter, record)) enough.abort();
     },
   });
   await reader.read();

@@ -1,18 +1,19 @@
-import { createHash } from "node:crypto";
-import { EVENT_ID, eventIdOf, messageBytes, SPLIT_PARTS } from "../../../client/attributes";
-import { asError } from "../../../client/errors";
+import assert from "node:assert";
+import { hash } from "node:crypto";
+import { EVENT_ID, eventIdOf, SPLIT_PARTS } from "../../../client/attributes";
+import { messageOf } from "../../../text/errors";
 import type { Connection } from "../../google";
+import { cutArray } from "../content/split-body";
 import type { Letter } from "../letter";
-import { batches, type Pass } from "../ordering/pass";
-import type { Outcome } from "../outcome";
+import type { Pass } from "../ordering/pass";
+import { Obstacle } from "../problems";
 import { findQueue } from "../queue";
-import { Run, type RunOptions, type Step } from "../run";
-import { Audience } from "../sending/audience";
+import { Run, type PreparedPass, type RunOptions } from "../run/run";
+import type { Outcome } from "../run/outcome";
 import { Pacer } from "../sending/pacer";
-import { outgoing, Router } from "../sending/routes";
+import { Audience, outgoing, Router, type Addressed, type Route } from "../sending/routes";
 import type { SendOptions } from "../sending/sender";
-import { cutArray } from "../sending/split-body";
-import { Archive } from "../storage/archive";
+import { Archive, type SplitManifest } from "../storage/archive";
 
 export interface SplitOptions extends Omit<RunOptions, "select">, SendOptions {
   readonly id: string;
@@ -29,7 +30,7 @@ export interface SplitOutcome extends Outcome {
 }
 
 /**
- * Replaces one dead letter by parts. The original and the plan are recorded first, and it stays on the drain until
+ * Replaces one dead letter by parts. The original is recorded first, with a list of the parts, and is acked only once
  * every part is published. A second run sends the same parts under the same event IDs, so a consumer drops repeats.
  */
 export async function split(connection: Connection, options: SplitOptions): Promise<SplitOutcome> {
@@ -37,61 +38,70 @@ export async function split(connection: Connection, options: SplitOptions): Prom
   const queue = await findQueue(connection, options);
   const archive = await Archive.open(queue, options);
   const router = await Router.open(queue, options.to);
-  const run = new Run(queue, { ...options, select: { ids: [id] } });
+  const command = { name: "split", destinationOf: router.destinationOf };
+  const run = await Run.begin(queue, { ...options, select: { ids: [id] } }, command);
   const progress = { planned: 0, published: 0 };
 
-  async function prepare(pass: Pass): Promise<Step> {
-    let letter!: Letter;
-    await pass.visit((only) => void (letter = only));
-    const audience = new Audience();
+  async function send(letter: Letter, parts: readonly Addressed[], manifest: SplitManifest): Promise<void> {
+    await run.lease.permit();
+    await archive.keep(letter, { reason, ticket, split: manifest });
+    const pacer = new Pacer(options.rate);
+    for (const request of pacer.requestsOf(parts)) {
+      await pacer.wait(request.length, run.signal);
+      if (run.signal.aborted) throw new Error("It was interrupted.");
+      const messages = request.map(({ message }) => message);
+      await request[0].route.publish(messages, run.lease);
+      progress.published += request.length;
+      options.onProgress?.(progress.published, parts.length, "parts published");
+    }
+  }
+
+  async function prepare(pass: Pass): Promise<PreparedPass> {
+    const [letter] = pass.samples();
+    assert(letter, "A pass is never empty.");
     const route = await router.routeOf(letter);
-    if (typeof route === "string") throw new Error(`message ${id} stays on the drain: ${route}`);
+    if (route instanceof Obstacle) throw staysOnDrain(letter, route.reason);
     const bodies = "field" in into ? cutArray(letter.data, into.field, into.size) : into;
-    const parts = bodies.map((data, index) => {
-      const eventId = `${eventIdOf(letter)}#${index + 1}`;
-      const attributes = {
-        ...outgoing(letter).attributes,
-        [EVENT_ID]: eventId,
-        [SPLIT_PARTS]: `${bodies.length}`,
-      };
-      const addressed = route.addressFor(letter, { data, attributes, orderingKey: letter.orderingKey });
-      if (typeof addressed === "string")
-        throw new Error(`message ${id} stays on the drain: part ${index + 1}: ${addressed}`);
-      audience.add(route, addressed.siblings);
-      return { ...addressed, entry: { eventId, sha256: createHash("sha256").update(data).digest("hex") } };
-    });
-    const targets = audience.approve(run, options);
-    const plan = { ...("field" in into && into), parts: parts.map(({ entry }) => entry) };
-    await archive.holds(letter, plan).catch((error: Error) => {
-      throw new Error(`message ${id} stays on the drain: ${error.message}`);
+    const parts = addressParts(letter, bodies, route);
+    const audience = new Audience();
+    for (const part of parts) audience.add(part);
+    const targets = audience.approve(run.notes, options);
+    const manifest = {
+      ...("field" in into && into),
+      parts: bodies.map((data, index) => ({ eventId: partIdOf(letter, index), sha256: hash("sha256", data) })),
+    };
+    await archive.holds(letter, manifest).catch((error: unknown) => {
+      throw staysOnDrain(letter, messageOf(error));
     });
     progress.planned = parts.length;
 
-    const publish = async (): Promise<void> => {
-      await archive.keep(letter, { reason, ticket, split: plan });
-      const pacer = new Pacer(options.rate);
-      for (const batch of batches(parts, pacer.batchSize, ({ message }) => messageBytes(message))) {
-        await pacer.wait(batch.length, run.signal);
-        if (run.signal.aborted) throw new Error("It was interrupted.");
-        await route.publish(batch.map(({ message }) => message));
-        progress.published += batch.length;
-        options.onProgress?.(progress.published, parts.length, "parts published");
-      }
-    };
     const act = async (): Promise<void> => {
       try {
-        if (!dryRun) await publish();
+        if (!dryRun) await send(letter, parts, manifest);
         await run.settle([letter], "quarantined");
       } catch (error) {
-        run.ledger.undone([letter], "failed", `${asError(error).message} Run the same split again to finish it.`);
+        run.ledger.undone([letter], new Obstacle(`${messageOf(error)} Run the same split again to finish it.`));
       }
     };
     return { targets, parts: parts.length, act };
   }
 
-  return {
-    ...(await run.work({ command: "split", router, prepare })),
-    records: archive.address,
-    parts: progress,
-  };
+  return { ...(await run.work({ prepare })), records: archive.address, parts: progress };
+}
+
+const partIdOf = (letter: Letter, index: number): string => `${eventIdOf(letter)}#${index + 1}`;
+const staysOnDrain = ({ id }: Letter, why: string): Error => new Error(`message ${id} stays on the drain: ${why}`);
+
+function addressParts(letter: Letter, bodies: readonly Buffer[], route: Route): Addressed[] {
+  const original = outgoing(letter);
+  return bodies.map((data, index) => {
+    const attributes = {
+      ...original.attributes,
+      [EVENT_ID]: partIdOf(letter, index),
+      [SPLIT_PARTS]: `${bodies.length}`,
+    };
+    const addressed = route.addressFor(letter, { ...original, data, attributes });
+    if (addressed instanceof Obstacle) throw staysOnDrain(letter, `part ${index + 1}: ${addressed.reason}`);
+    return addressed;
+  });
 }

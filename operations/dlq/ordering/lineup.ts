@@ -1,16 +1,22 @@
 import { setImmediate } from "node:timers/promises";
+import { DiskList } from "../disk/disk-list";
+import type { PrivateFile } from "../disk/private-file";
 import type { Letter } from "../letter";
-import { MAX_EXAMPLES } from "../outcome";
-import { DiskList } from "./disk-list";
+import { MAX_EXAMPLES } from "../options";
 import { bouncedFirst, bySeq, byText, byTime, isTie, positionOf } from "./original-order";
-import { Pass, store, STUB_BYTES, TURN, type Stub, type Ties } from "./pass";
-import type { PrivateFile } from "./private-file";
+import { isSelected, keyIn, laneOf, Pass, store, STUB_BYTES, TURN, type Stub } from "./pass";
 
-export interface Arrangement {
-  /** At most this many, the oldest first. */
+export interface PassRules {
+  /** The most messages to take, the oldest first. */
   readonly limit: number;
-  /** Whether a selected message with a key must stay. `isBehind` says that an earlier one of its key does. */
+  /** Whether a selected message with a key must stay. `isBehind` says that an earlier message of its key stays. */
   readonly holdsBack: (id: string, isBehind: boolean) => boolean;
+}
+
+/** Neighbours in one key whose order could not be told, and the first few of them. */
+export interface Ties {
+  count: number;
+  readonly examples: { key: string; ids: [string, string] }[];
 }
 
 /** Gathers dead letters as they come, in any order and any number, and puts them in their original order on disk. */
@@ -18,14 +24,14 @@ export class Lineup {
   readonly ties: Ties = { count: 0, examples: [] };
   private stubs: DiskList<Stub>;
   private selected = 0;
-  /** The order of each key that has a bounced replay, whose time says nothing. */
+  /** How each lane with a bounced replay is ordered, since a bounced replay has lost its first publish time. */
   private readonly orders = new Map<string, typeof byTime>();
 
   constructor(
     private readonly file: PrivateFile,
     private readonly memoryBytes: number,
   ) {
-    this.stubs = new DiskList(file, memoryBytes / STUB_BYTES);
+    this.stubs = this.emptyList();
   }
 
   /** Whether a selected message has come since the last pass. */
@@ -33,59 +39,67 @@ export class Lineup {
     return this.selected > 0;
   }
 
-  /** One that is not selected stays where it is, which matters to the later ones of its key. */
-  add(letter: Letter, destination: string, isSelected: boolean): void {
-    const { orderingKey = "" } = letter;
-    const place = isSelected ? store(this.file, letter) : undefined;
+  /** A letter that is not selected is added too, because the later letters of its key are behind it. */
+  add(letter: Letter, destination: string, { selected }: { readonly selected: boolean }): void {
     const { id, time, seq, event, part, hasBounced } = positionOf(letter);
-    const lane = [destination.replaceAll("\n", " "), orderingKey].join("\n");
-    this.stubs.push({ id, time, seq, event, part, hasBounced, lane, hasKey: orderingKey !== "", place });
-    if (orderingKey && hasBounced) this.orders.set(lane, bySeq);
-    if (isSelected) this.selected++;
+    const lane = laneOf(destination, letter.orderingKey);
+    const hasKey = Boolean(letter.orderingKey);
+    const extent = selected ? store(this.file, letter) : undefined;
+    this.stubs.push({ id, time, seq, event, part, hasBounced, lane, hasKey, extent });
+    if (hasKey && hasBounced) this.orders.set(lane, bySeq);
+    if (selected) this.selected++;
   }
 
   /** Takes all that has come since the last pass. */
-  async nextPass({ limit, holdsBack }: Arrangement): Promise<Pass> {
+  async nextPass({ limit, holdsBack }: PassRules): Promise<Pass> {
     const { stubs, selected } = this;
-    [this.stubs, this.selected] = [new DiskList(this.file, this.memoryBytes / STUB_BYTES), 0];
-    const shares = limit < selected ? await oldestByLane(await stubs.sorted(byTime), limit) : undefined;
-    const { orders } = this;
-    if (orders.size > 0)
-      await each(stubs.range(), ({ lane, seq }) => !seq && orders.has(lane) && orders.set(lane, bouncedFirst));
-    const compare = (a: Stub, b: Stub): number => byText(a.lane, b.lane) || (orders.get(a.lane) ?? byTime)(a, b);
+    this.stubs = this.emptyList();
+    this.selected = 0;
+    const shares = limit < selected ? await sharesOfOldest(stubs, limit) : undefined;
+    const takeShare = (lane: string): boolean => {
+      const share = shares ? (shares.get(lane) ?? 0) : Infinity;
+      if (share > 0) shares?.set(lane, share - 1);
+      return share > 0;
+    };
 
     const pass = new Pass(this.file, this.memoryBytes);
-    let [blockedLane, before] = [undefined as string | undefined, undefined as Stub | undefined];
-    await each(await stubs.sorted(compare), (stub) => {
+    let blockedLane: string | undefined;
+    let previous: Stub | undefined;
+    await each(await this.byLane(stubs), (stub) => {
       const isBehind = stub.lane === blockedLane;
-      const share = shares ? (shares.get(stub.lane) ?? 0) : Infinity;
-      const isChosen = stub.place && share > 0;
-      if (isChosen) shares?.set(stub.lane, share - 1);
-      if (isChosen && !(stub.hasKey && holdsBack(stub.id, isBehind))) {
+      if (isSelected(stub) && takeShare(stub.lane) && !(stub.hasKey && holdsBack(stub.id, isBehind))) {
         if (isBehind) pass.overtaking++;
-        if (stub.hasKey && before?.lane === stub.lane && isTie(before, stub)) this.noteTie(before, stub);
-        pass.add((before = stub));
+        if (stub.hasKey && previous?.lane === stub.lane && isTie(previous, stub)) this.noteTie(previous, stub);
+        pass.add(stub);
+        previous = stub;
       } else if (stub.hasKey && !isBehind) {
         blockedLane = stub.lane;
-        // A later pass must know of it too.
-        this.stubs.push({ ...stub, place: undefined });
+        // This letter stays, so it blocks its lane in later passes too.
+        this.stubs.push({ ...stub, extent: undefined });
       }
     });
     return pass;
   }
 
-  /** What the next pass would be if nothing were held back. It changes nothing, and is empty if it would sort on disk. */
-  likelyPass(): Pass {
-    const pass = new Pass(this.file, this.memoryBytes);
-    if (this.stubs.length * STUB_BYTES > this.memoryBytes) return pass;
-    const selected = [...this.stubs.range()].filter(({ place }) => place);
-    for (const stub of selected.sort((a, b) => byText(a.lane, b.lane) || byTime(a, b))) pass.add(stub);
-    return pass;
+  private emptyList(): DiskList<Stub> {
+    return new DiskList(this.file, this.memoryBytes / STUB_BYTES);
+  }
+
+  /** Sorts by lane, and each lane in its original order. */
+  private async byLane(stubs: DiskList<Stub>): Promise<Iterable<Stub>> {
+    const { orders } = this;
+    if (orders.size > 0) {
+      await each(stubs.range(), ({ lane, seq }) => {
+        if (!seq && orders.has(lane)) orders.set(lane, bouncedFirst);
+      });
+    }
+    return stubs.sorted((a, b) => byText(a.lane, b.lane) || (orders.get(a.lane) ?? byTime)(a, b));
   }
 
   private noteTie(first: Stub, second: Stub): void {
-    const key = first.lane.slice(first.lane.indexOf("\n") + 1);
-    if (++this.ties.count <= MAX_EXAMPLES) this.ties.examples.push({ key, ids: [first.id, second.id] });
+    this.ties.count++;
+    if (this.ties.count <= MAX_EXAMPLES)
+      this.ties.examples.push({ key: keyIn(first.lane), ids: [first.id, second.id] });
   }
 }
 
@@ -98,10 +112,13 @@ async function each(stubs: Iterable<Stub>, look: (stub: Stub) => void): Promise<
 }
 
 /** How many of the oldest `limit` selected messages each lane has. */
-async function oldestByLane(oldestFirst: Iterable<Stub>, limit: number): Promise<Map<string, number>> {
+async function sharesOfOldest(stubs: DiskList<Stub>, limit: number): Promise<Map<string, number>> {
   const shares = new Map<string, number>();
-  await each(oldestFirst, ({ lane, place }) => {
-    if (place && limit-- > 0) shares.set(lane, (shares.get(lane) ?? 0) + 1);
+  let taken = 0;
+  await each(await stubs.sorted(byTime), (stub) => {
+    if (!isSelected(stub) || taken >= limit) return;
+    taken++;
+    shares.set(stub.lane, (shares.get(stub.lane) ?? 0) + 1);
   });
   return shares;
 }

@@ -2,7 +2,7 @@
 import { DELIVER_TO_PREFIX, EVENT_ID, EVENT_SEQ } from "../../../client/attributes";
 import type { Letter } from "../letter";
 
-/** What a dead letter's place depends on. */
+/** What a dead letter's order depends on. */
 export interface Position {
   readonly id: string;
   readonly time: number;
@@ -35,12 +35,12 @@ export function byTime(a: Position, b: Position): number {
   return a.time - b.time || byDigits(a.seq, b.seq) || (a.part ?? 0) - (b.part ?? 0) || byDigits(a.id, b.id);
 }
 
-/** For a key with a bounced replay, if all its messages have `eventSeq`. */
+/** The order of a key that has a bounced replay, if every message of the key has `eventSeq`. */
 export function bySeq(a: Position, b: Position): number {
   return byDigits(a.seq, b.seq) || byTime(a, b);
 }
 
-/** For any other key with one. The bounced go first, as they did the last time. */
+/** The order of such a key without `eventSeq`. Bounced replays go first, because an earlier replay sent them first. */
 export function bouncedFirst(a: Position, b: Position): number {
   return Number(b.hasBounced ?? false) - Number(a.hasBounced ?? false) || byTime(a, b);
 }

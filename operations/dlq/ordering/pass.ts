@@ -1,39 +1,36 @@
 import { setImmediate } from "node:timers/promises";
 import type { Attributes } from "../../../client/attributes";
+import { batches } from "../../../client/batches";
+import { DiskList } from "../disk/disk-list";
+import type { Extent, PrivateFile } from "../disk/private-file";
 import type { Letter } from "../letter";
+import { BATCH_BYTES } from "../options";
 import { inParallel, Memory } from "../parallel";
-import { DiskList } from "./disk-list";
 import type { Position } from "./original-order";
-import type { Place, PrivateFile } from "./private-file";
 
 /** A dead letter without its content. */
 export interface Stub extends Position {
-  /** Its destination, a line break and its key. The messages of a lane with a key must keep their order. */
+  /** Its destination and its key, made by `laneOf`. The messages of a lane that has a key must keep their order. */
   readonly lane: string;
   readonly hasKey: boolean;
-  /** Only a selected one is stored. */
-  readonly place?: Place;
+  /** Where its content is. Only a selected letter's content is stored. */
+  readonly extent?: Extent;
 }
 
-/** Letters that are worked on together. They are read from disk only when they are asked for. */
-export interface Batch {
-  /** That of the first. */
-  readonly lane: string;
-  readonly ids: readonly string[];
-  readonly letters: () => Letter[];
+export interface SelectedStub extends Stub {
+  readonly extent: Extent;
 }
 
-/** Neighbours in one key whose order could not be told, and the first few of them. */
-export interface Ties {
-  count: number;
-  readonly examples: { key: string; ids: [string, string] }[];
-}
+export const isSelected = (stub: Stub): stub is SelectedStub => stub.extent !== undefined;
+
+export const laneOf = (destination: string, key = ""): string => `${destination.replaceAll("\n", " ")}\n${key}`;
+const destinationIn = (lane: string): string => lane.slice(0, lane.indexOf("\n"));
+export const keyIn = (lane: string): string => lane.slice(lane.indexOf("\n") + 1);
 
 /** Roughly the memory that a stub takes. */
 export const STUB_BYTES = 300;
-/** And what a letter takes beside its own bytes, while it is worked on. */
+/** The memory that a letter takes beside its own bytes, while it is worked on. */
 const LETTER_BYTES = 3000;
-const BATCH_BYTES = 1_000_000;
 const BATCHES_AT_ONCE = 64;
 /** Without a key there is no order to keep, so such a lane is cut into stretches that go side by side. */
 const STRETCH = 1000;
@@ -43,54 +40,40 @@ export const TURN = 2000;
 /** A letter's first line on disk. Its body follows. */
 type Head = [id: string, attributes: Attributes, key: string, source: string, time: number, originalTime: number];
 
-export function store(file: PrivateFile, letter: Letter): Place {
+export function store(file: PrivateFile, letter: Letter): Extent {
   const { id, attributes, orderingKey = "", source = "", publishTime, originalTime } = letter;
   const head: Head = [id, attributes, orderingKey, source, publishTime.getTime(), originalTime];
-  const [offset, length] = file.append(`${JSON.stringify(head)}\n`);
-  return [offset, length + file.append(letter.data)[1]];
+  const [offset, headLength] = file.append(`${JSON.stringify(head)}\n`);
+  const [, bodyLength] = file.append(letter.data);
+  return [offset, headLength + bodyLength];
 }
 
-function load(file: PrivateFile, { place }: Stub): Letter {
-  const bytes = file.read(place!);
+function load(file: PrivateFile, { extent }: SelectedStub): Letter {
+  const bytes = file.read(extent);
   const end = bytes.indexOf(0x0a);
   const [id, attributes, key, source, time, originalTime] = JSON.parse(bytes.toString("utf8", 0, end)) as Head;
-  const [data, publishTime] = [bytes.subarray(end + 1), new Date(time)];
   return {
     id,
-    data,
+    data: bytes.subarray(end + 1),
     attributes,
     orderingKey: key || undefined,
-    publishTime,
+    publishTime: new Date(time),
     source: source || undefined,
     originalTime,
   };
 }
 
-/** Cuts items into runs that each fit in one publish request. */
-export function* batches<T>(items: Iterable<T>, most: number, sizeOf: (item: T) => number): Generator<T[]> {
-  let [batch, bytes] = [[] as T[], 0];
-  for (const item of items) {
-    const size = sizeOf(item);
-    if (batch.length === most || (batch.length > 0 && bytes + size > BATCH_BYTES)) {
-      yield batch;
-      [batch, bytes] = [[], 0];
-    }
-    batch.push(item);
-    bytes += size;
-  }
-  if (batch.length > 0) yield batch;
-}
-
 /** The dead letters that a command is to act on, lane by lane and each lane in order. They stay on disk until their turn. */
 export class Pass {
-  /** How many have a key, and how many of those go ahead of an earlier one that stays. */
+  /** How many of its letters have a key. */
   keyed = 0;
+  /** How many of its letters go ahead of an earlier letter of their key, which stays behind. */
   overtaking = 0;
-  private readonly stubs: DiskList<Stub>;
+  private readonly stubs: DiskList<SelectedStub>;
   /** Where each stretch but the last ends. */
   private readonly ends: DiskList<number>;
-  private readonly firstByDestination = new Map<string, Stub>();
-  private last?: Stub;
+  private readonly firstByDestination = new Map<string, SelectedStub>();
+  private lastLane?: string;
 
   constructor(
     private readonly file: PrivateFile,
@@ -104,12 +87,15 @@ export class Pass {
     return this.stubs.length;
   }
 
-  add(stub: Stub): void {
-    const isCut = this.last?.lane !== stub.lane || (!stub.hasKey && this.size % STRETCH === 0);
-    if (this.last && isCut) this.ends.push(this.size);
-    const destination = isCut && stub.lane.split("\n", 1)[0]!;
-    if (destination && !this.firstByDestination.has(destination)) this.firstByDestination.set(destination, stub);
-    this.stubs.push((this.last = stub));
+  add(stub: SelectedStub): void {
+    const startsStretch = this.lastLane !== stub.lane || (!stub.hasKey && this.size % STRETCH === 0);
+    if (startsStretch) {
+      if (this.size > 0) this.ends.push(this.size);
+      const destination = destinationIn(stub.lane);
+      if (!this.firstByDestination.has(destination)) this.firstByDestination.set(destination, stub);
+    }
+    this.stubs.push(stub);
+    this.lastLane = stub.lane;
     if (stub.hasKey) this.keyed++;
   }
 
@@ -118,7 +104,7 @@ export class Pass {
     for (const stub of this.firstByDestination.values()) yield load(this.file, stub);
   }
 
-  /** One at a time, to look them over. */
+  /** Shows every letter to `look`, one at a time. */
   async visit(look: (letter: Letter) => Promise<void> | void): Promise<void> {
     let count = 0;
     for (const stub of this.stubs.range()) {
@@ -127,44 +113,32 @@ export class Pass {
     }
   }
 
-  /** Batches of one lane each, of at most `most` letters. A key's next batch waits for the one before it. */
-  inOrder(most: number, work: (batch: Batch) => Promise<void>): Promise<void> {
-    return this.inBatches(this.stretches(), most, work);
+  /** Works on batches of one lane each. A key's next batch waits for the one before it. */
+  inOrder(batchSize: number, work: Work): Promise<void> {
+    return this.inBatches(this.stretches(), batchSize, work);
   }
 
-  /** The same batches as `inOrder` gives, one at a time. */
-  *batches(most: number): Generator<Batch> {
-    for (const stretch of this.stretches())
-      for (const stubs of batches(stretch, most, bytesOf)) yield this.batchOf(stubs);
+  /** Works on batches in any order, for a command that sends no event. */
+  inAnyOrder(batchSize: number, work: Work): Promise<void> {
+    return this.inBatches(batchesOf(this.stubs.range(), batchSize), batchSize, work);
   }
 
-  /** Batches in any order, for work that sends nothing. */
-  inAnyOrder(most: number, work: (letters: Letter[]) => Promise<void>): Promise<void> {
-    return this.inBatches(batches(this.stubs.range(), most, bytesOf), most, ({ letters }) => work(letters()));
-  }
-
-  private inBatches(
-    stretches: Iterable<Iterable<Stub>>,
-    most: number,
-    work: (batch: Batch) => Promise<void>,
-  ): Promise<void> {
+  private inBatches(stretches: Iterable<Iterable<SelectedStub>>, batchSize: number, work: Work): Promise<void> {
     const memory = new Memory(this.memoryBytes);
     return inParallel(stretches, BATCHES_AT_ONCE, async (stretch) => {
-      for (const batch of batches(stretch, most, bytesOf)) {
+      for (const batch of batchesOf(stretch, batchSize)) {
         const bytes = batch.reduce((sum, stub) => sum + bytesOf(stub) + LETTER_BYTES, 0);
-        await memory.hold(bytes, () => work(this.batchOf(batch)));
-        // A dry run waits for nothing else.
+        await memory.hold(bytes, () => {
+          const letters = batch.map((stub) => load(this.file, stub));
+          return work(letters, batch[0].lane);
+        });
+        // A dry run awaits no I/O, and would otherwise keep leases from being renewed.
         await setImmediate();
       }
     });
   }
 
-  private batchOf(stubs: readonly Stub[]): Batch {
-    const letters = (): Letter[] => stubs.map((stub) => load(this.file, stub));
-    return { lane: stubs[0]!.lane, ids: stubs.map(({ id }) => id), letters };
-  }
-
-  private *stretches(): Generator<Iterable<Stub>> {
+  private *stretches(): Generator<Iterable<SelectedStub>> {
     let start = 0;
     for (const end of this.ends.range()) {
       yield this.stubs.range(start, end);
@@ -174,4 +148,11 @@ export class Pass {
   }
 }
 
-const bytesOf = ({ place }: Stub): number => place![1];
+/** `lane` is that of the first letter. */
+type Work = (letters: Letter[], lane: string) => Promise<void>;
+
+const bytesOf = ({ extent: [, length] }: SelectedStub): number => length;
+
+function batchesOf(stubs: Iterable<SelectedStub>, items: number): Generator<[SelectedStub, ...SelectedStub[]]> {
+  return batches(stubs, { items, bytes: BATCH_BYTES }, bytesOf);
+}

@@ -6,13 +6,13 @@ import { pause } from "../../../client/pause";
 import { Puller, type PulledMessage } from "../../../client/transport/puller";
 import { deliveryOf } from "../../../model/topology";
 import { toLetter, type Letter } from "../letter";
-import { DEFAULT_WAIT_MS, PATIENCE, PULLS } from "../limits";
-import type { Notes } from "../notes";
+import { DEFAULT_WAIT_MS, PATIENCE, PULLS, type ReadOptions } from "../options";
+import type { Notes } from "../problems";
 import type { Queue } from "../queue";
 import type { DrainLease } from "../storage/lease";
 import { HeldMessages } from "./held";
 import { HiddenMessages, type Reading } from "./hidden";
-import type { DeadLetterSource, ReadOptions, Visit } from "./source";
+import type { DeadLetterSource, Visit } from "./source";
 
 export interface DrainOptions extends ReadOptions {
   readonly lease: DrainLease;
@@ -20,8 +20,6 @@ export interface DrainOptions extends ReadOptions {
   readonly visit: Visit;
   /** Whether the command can do without whatever is hidden. */
   readonly hasEnough?: () => boolean;
-  /** Work for the second half of the first quiet period. It is to end as soon as `hasTime` says no. */
-  readonly whileQuiet?: (hasTime: () => boolean) => Promise<void>;
   /** Pulls go on while the command acts, and can fail then too. */
   readonly onFailure?: (error: Error) => void;
 }
@@ -46,15 +44,17 @@ export class DrainReader implements DeadLetterSource {
   private readonly waitMs: number;
   private readonly startedAt = Date.now();
   private readonly loops = new Set<Promise<void>>();
-  /** Ends the pauses and the loops, and then the pulls that still wait. */
+  /** Ends the pauses and the loops. */
   private readonly ending = new AbortController();
+  /** Cancels the pulls that still wait. */
   private readonly abandoning = new AbortController();
   /** Runs of pulls that are answered at once. Silence does not count meanwhile, as the link may just be slow. */
   private readonly busy = new Set<Promise<void>>();
+  /** When the quiet period ends, unless more comes. */
   private quietAt = 0;
+  /** When a pull last brought a message that arrived after the start. */
   private lastLateAt = 0;
   private hasRead = false;
-  private hasIdled = false;
   private doubt?: string;
   private failure?: Error;
 
@@ -125,7 +125,7 @@ export class DrainReader implements DeadLetterSource {
     await Promise.all(this.busy);
     const hasHeld = this.held.count > 0;
     await this.release();
-    // A pull that is given up on would take what was just released, and hide it. So each gets it, and hands it back.
+    // A cancelled pull could still lease the released messages, and hide them. So each pull is left to take and release them.
     if (hasHeld) await Promise.race([Promise.all(this.loops), pause(LAST_PULLS_MS, this.abandoning.signal)]);
     if (this.hidden.isAnyLost || (hasHeld && this.loops.size > 0)) this.options.lease.leavesHidden = true;
     this.abandoning.abort();
@@ -146,14 +146,10 @@ export class DrainReader implements DeadLetterSource {
     while (this.isOpen && this.loops.size < PULLS) void this.track(this.loops, this.keepPulling());
     const since = performance.now();
     const floodMs = (this.hasRead ? 1 : FLOOD_WAITS) * Math.max(this.waitMs, POLL_MS);
+    /** The end of the quiet period for which a last pull has been made. */
     let confirmedAt: number | undefined;
     while (this.isOpen) {
       const quietInMs = this.quietAt - performance.now();
-      if (!this.hasIdled && quietInMs < this.waitMs / 2 && this.busy.size === 0) {
-        this.hasIdled = true;
-        await this.options.whileQuiet?.(() => this.isOpen && performance.now() < this.quietAt);
-        continue;
-      }
       if (quietInMs <= 0 && this.busy.size === 0) {
         if (this.waitMs === 0 || confirmedAt === this.quietAt) break;
         // One more answer shows that the silence is not the network's.
@@ -179,7 +175,7 @@ export class DrainReader implements DeadLetterSource {
     else this.options.onProgress?.(quiet, Math.ceil(waitMs / 1000), `seconds of quiet, after ${seen} messages`);
   }
 
-  /** Google can answer a pull that does not wait with nothing, while it has a backlog. So one that waits follows. */
+  /** Google can answer a pull that does not wait with nothing, while it has a backlog. So a pull that waits follows. */
   private async keepPulling(): Promise<void> {
     await this.pullWhileAnswered();
     while (this.isOpen && this.waitMs > 0) {
@@ -192,8 +188,10 @@ export class DrainReader implements DeadLetterSource {
   private pullWhileAnswered(first: PulledMessage[] = []): Promise<void> {
     const run = async (): Promise<void> => {
       let messages = first;
-      do await this.take(messages);
-      while (this.isOpen && (messages = await this.pull(true)).length > 0);
+      do {
+        await this.take(messages);
+        messages = this.isOpen ? await this.pull(true) : [];
+      } while (messages.length > 0);
     };
     return this.track(this.busy, run());
   }
@@ -224,6 +222,7 @@ export class DrainReader implements DeadLetterSource {
   }
 
   private async take(messages: PulledMessage[]): Promise<void> {
+    // From here on `held` renews their leases, in less memory than the puller would take.
     this.puller.forget(messages);
     const states = messages.map((message) => this.held.hold(message));
     const isEnding = this.ending.signal.aborted;
@@ -237,7 +236,10 @@ export class DrainReader implements DeadLetterSource {
       if (!isEnding) await this.options.visit(toLetter(message, this.queue), isLate);
     }
     const lostAcks = messages.filter((_, index) => states[index] === "acked");
-    if (lostAcks.length > 0) await this.held.ack(lostAcks).then(() => this.expectMore(this.waitMs / 10));
+    if (lostAcks.length > 0) {
+      await this.held.ack(lostAcks);
+      this.expectMore(this.waitMs / 10);
+    }
     if (isEnding) await this.release();
   }
 

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { LIMITS } from "../../../client/attributes";
+import { batches } from "../../../client/batches";
 import type { AckSender } from "../../../client/transport/acks";
 import type { PulledMessage } from "../../../client/transport/puller";
 import type { Subscription } from "../../../model/topology";
-import { CompactMap } from "../ordering/compact-map";
-import { batches } from "../ordering/pass";
-import { PrivateFile } from "../ordering/private-file";
+import { CompactMap } from "../disk/compact-map";
+import { PrivateFile } from "../disk/private-file";
 import { inParallel } from "../parallel";
 
 // These two stand in place of the time at which a lease is due for renewal.
@@ -121,7 +121,7 @@ export class HeldMessages {
         if (at > 0 && at <= time) yield row;
       }
     }
-    return batches(due(), LIMITS.messagesPerRequest, () => 0);
+    return batches(due(), { items: LIMITS.messagesPerRequest, bytes: Infinity }, () => 0);
   }
 
   private setDue(row: number, due: number): void {

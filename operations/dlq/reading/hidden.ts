@@ -21,8 +21,9 @@ const MARGIN_SECONDS = 1;
 export class HiddenMessages {
   private readonly startedAt = Date.now();
   private readonly othersHoldUntil: number;
-  /** When the leases of failed pulls end: of those made while the drain was read, and of all. */
+  /** When the leases end that a failed pull may have taken while the drain was being read. */
   private lostUntil = 0;
+  /** The same for any failed pull, also one that came after the reading. */
   private anyLostUntil = 0;
   private sample?: Sample;
   /** How many of the messages seen reached the drain in each second that a fresh sample can precede. */
@@ -55,16 +56,16 @@ export class HiddenMessages {
     if (isReading) this.lostUntil = this.anyLostUntil;
   }
 
-  /** Work goes ahead without Monitoring too. */
+  /** Fetches the newest sample. A command goes ahead without Monitoring too. */
   async recount(): Promise<void> {
     const { drain, live } = this.queue;
     const samples = await readMetric(live.connection, "depth", drain.path, FRESH_MS).catch(() => undefined);
     this.sample = samples?.[0] ?? this.sample;
   }
 
-  doubt(all: number): string | undefined {
+  doubt(allSeen: number): string | undefined {
     const { counted = 0, queue } = this;
-    const seen = this.inSample(all);
+    const seen = this.inSample(allSeen);
     if (seen < counted) {
       const cause = "held by another reader or a killed command, or gone since, as Monitoring is minutes behind";
       return `Monitoring last counted ${counted} on ${queue.drain.name}, and this command saw ${seen} of them. The other ${counted - seen} are ${cause}.`;
@@ -80,13 +81,14 @@ export class HiddenMessages {
     // An ordered drain hides a key's later messages itself.
     if (this.queue.drain.ordered) return false;
     if (this.inSample(seen) >= (this.counted ?? 0)) return false;
-    return now < this.othersHoldUntil || this.sample!.time.getTime() < this.startedAt;
+    return now < this.othersHoldUntil || (this.sample?.time.getTime() ?? Infinity) < this.startedAt;
   }
 
-  /** What came after the sample is not in its count, and must not make up for what is hidden. */
+  /** How many of the messages seen the sample counts. Those that came after it must not make up for hidden ones. */
   private inSample(seen: number): number {
     const sampledAt = this.sample?.time.getTime() ?? Infinity;
-    return [...this.arrivals].reduce((rest, [second, count]) => rest - (second > sampledAt ? count : 0), seen);
+    const later = [...this.arrivals].filter(([second]) => second > sampledAt);
+    return seen - later.reduce((sum, [, count]) => sum + count, 0);
   }
 
   private endOfLease(atLeast = 0): number {

@@ -1,30 +1,30 @@
 import { isDrill, toLetter, type Letter } from "../letter";
-import { DEFAULT_PASS_BYTES, STORAGE_REQUESTS } from "../limits";
-import type { Notes } from "../notes";
+import { DEFAULT_PASS_BYTES, STORAGE_REQUESTS, type ReadOptions } from "../options";
+import { Obstacle, type Notes } from "../problems";
 import { inParallel, Memory } from "../parallel";
 import type { Queue } from "../queue";
-import type { Archive, Entry } from "../storage/archive";
+import type { Archive, QuarantineRecord } from "../storage/archive";
 import { RecordError } from "../storage/bucket";
-import type { DeadLetterSource, ReadOptions } from "./source";
+import type { DeadLetterSource } from "./source";
 
 /** A record as a dead letter. */
 export interface Quarantined {
   readonly letter: Letter;
-  readonly entry: Entry;
-  /** Why it can never be restored. */
-  readonly obstacle?: string;
+  readonly record: QuarantineRecord;
+  /** Set if it can never be restored. */
+  readonly obstacle?: Obstacle;
   readonly isRestored: boolean;
 }
 
 export interface RecordOptions extends ReadOptions {
   /** Also reads records that have been restored before. */
   readonly again?: boolean;
-  /** These are read even if they have been restored. */
+  /** The records with these IDs are read even if they have been restored. */
   readonly ids?: readonly string[];
   /** Whether records outside `ids` matter too. */
   readonly needsAll?: boolean;
   readonly notes: Notes;
-  readonly visit: (record: Quarantined) => Promise<void> | void;
+  readonly visit: (quarantined: Quarantined) => Promise<void> | void;
   readonly onUnreadable: (id: string, why: string) => void;
 }
 
@@ -53,10 +53,10 @@ export class RecordReader implements DeadLetterSource {
     const memory = new Memory(passBytes);
     let done = 0;
     await inParallel(this.listed(), STORAGE_REQUESTS, async ({ id, bytes }) => {
-      const isRestored = restored !== undefined && restored.find(id) >= 0;
+      const isRestored = restored?.has(id) ?? false;
       // The archive only grows, so what was restored is not even read, unless it is asked for by ID.
-      if (asked?.has(id) || (!isRestored && (!asked || needsAll)))
-        await memory.hold(bytes * COPIES, () => this.open(id, isRestored));
+      const isNeeded = !isRestored && (!asked || needsAll);
+      if (isNeeded || asked?.has(id)) await memory.hold(bytes * COPIES, () => this.open(id, isRestored));
       onProgress?.(++done, this.seen, "reading");
     });
   }
@@ -75,18 +75,18 @@ export class RecordReader implements DeadLetterSource {
 
   private async open(id: string, isRestored: boolean): Promise<void> {
     if (this.options.signal?.aborted) return;
-    const entry = await this.archive.read(id).catch((error: unknown) => {
+    const record = await this.archive.read(id).catch((error: unknown) => {
       if (!(error instanceof RecordError)) throw error;
       this.options.onUnreadable(id, error.message);
     });
-    if (!entry) return;
-    const letter = toLetter({ ...entry.message, id }, this.queue);
-    await this.options.visit({ letter, entry, isRestored, obstacle: this.obstacleTo(entry) });
+    if (!record) return;
+    const letter = toLetter({ ...record.message, id }, this.queue);
+    await this.options.visit({ letter, record, isRestored, obstacle: this.obstacleTo(record) });
   }
 
-  private obstacleTo({ drain, split, message }: Entry): string | undefined {
-    if (drain !== this.queue.drain.path) return `it was quarantined from ${drain}`;
-    if (split) return "it was split, and its parts would be handled twice";
-    return isDrill(message) ? "a drill's message is never replayed" : undefined;
+  private obstacleTo({ drain, split, message }: QuarantineRecord): Obstacle | undefined {
+    if (drain !== this.queue.drain.path) return new Obstacle(`it was quarantined from ${drain}`);
+    if (split) return new Obstacle("it was split, and its parts would be handled twice");
+    return isDrill(message) ? new Obstacle("a drill's message is never replayed") : undefined;
   }
 }

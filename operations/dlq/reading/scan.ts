@@ -1,10 +1,10 @@
 import type { Letter } from "../letter";
-import { Notes } from "../notes";
+import type { ReadOptions } from "../options";
+import { Notes } from "../problems";
 import type { Queue } from "../queue";
 import { DrainLease } from "../storage/lease";
 import { DrainReader } from "./drain";
 import type { Reading } from "./hidden";
-import type { ReadOptions } from "./source";
 
 export interface Scan {
   /** Every message that it came across. */
@@ -19,12 +19,14 @@ export interface Scan {
 export async function scan(
   queue: Queue,
   options: ReadOptions & { readonly command: string; readonly lease?: DrainLease },
-  visit: (letter: Letter) => boolean,
+  visit: (letter: Letter) => Promise<boolean> | boolean,
 ): Promise<Scan> {
   const enough = new AbortController();
   const signal = AbortSignal.any([enough.signal, options.signal ?? enough.signal]);
   const notes = new Notes(options.onWarning);
-  const lease = options.lease ?? (await DrainLease.take(queue, { ...options, notes, onLost: (why) => notes.add(why) }));
+  const lease =
+    options.lease ??
+    (await DrainLease.take(queue, { ...options, onlyReads: true, notes, onLost: (why) => notes.add(why) }));
   let reader: DrainReader | undefined;
   try {
     reader = await DrainReader.open(queue, {
@@ -32,8 +34,8 @@ export async function scan(
       signal,
       lease,
       notes,
-      visit(letter) {
-        if (!enough.signal.aborted && !visit(letter)) enough.abort();
+      async visit(letter) {
+        if (!enough.signal.aborted && !(await visit(letter))) enough.abort();
       },
       hasEnough: () => enough.signal.aborted,
     });

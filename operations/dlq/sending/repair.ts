@@ -10,10 +10,10 @@ import {
 } from "../../../client/attributes";
 import { asError } from "../../../client/errors";
 import { errorOf, type Letter } from "../letter";
-import { causeOf, patternOf } from "../reading/causes";
-import type { Run } from "../run";
+import { causeOf, patternOf } from "../content/causes";
+import { Obstacle } from "../problems";
+import type { Run } from "../run/run";
 import type { Archive } from "../storage/archive";
-import { record } from "../storage/record";
 import { outgoing } from "./routes";
 
 interface Message {
@@ -35,14 +35,14 @@ export interface Repairs {
   count: number;
   /** The `gs://` folder of their originals. */
   readonly records: string;
-  /** In a dry run, the first few. */
+  /** In a dry run, the first few changes. */
   readonly examples: { id: string; before: Shown; after: Shown }[];
 }
 
 /** How the reason in an original's record starts. */
 export const REPAIRED_BY = "repaired by ";
 const EXAMPLES = 3;
-const result = z.strictObject({
+const returnedSchema = z.strictObject({
   data: z.union([z.instanceof(Uint8Array), z.string()], "is not a Buffer or a string").optional(),
   attributes: z.record(z.string(), z.string("is not a string")).optional(),
   orderingKey: z.string().optional(),
@@ -62,14 +62,14 @@ export class Repairer {
     this.repairs = { count: 0, records: archive.address, examples: [] };
   }
 
-  /** The changed message, or undefined if there is no change. A string says why it must stay. */
-  async repair(letter: Letter): Promise<OutgoingMessage | string | undefined> {
+  /** The changed message, or undefined if there is no change. */
+  async repair(letter: Letter): Promise<OutgoingMessage | Obstacle | undefined> {
     const { previewer, options } = this.run;
     const before = outgoing(letter);
     if (SKIP in before.attributes) return undefined;
     let returned: unknown;
     try {
-      // It gets a copy, so that it cannot change the original.
+      // The transform gets a copy, so that it cannot change the original.
       const copy = {
         data: Buffer.from(letter.data),
         attributes: { ...before.attributes },
@@ -78,20 +78,22 @@ export class Repairer {
       returned = await this.transform(copy, { cause: causeOf(letter).name, reason: errorOf(letter) });
     } catch (thrown) {
       const { name, message } = asError(thrown);
-      return `the transform threw ${name}${previewer.isRedacting ? "" : `: ${patternOf(message)}`}`;
+      const detail = previewer.isRedacting ? "" : `: ${patternOf(message)}`;
+      return new Obstacle(`the transform threw ${name}${detail}`);
     }
     const after = returned === undefined ? undefined : changed(before, returned);
-    if (typeof after === "object" && options.dryRun && this.repairs.examples.length < EXAMPLES)
+    if (after instanceof Obstacle) return after;
+    if (after && options.dryRun && this.repairs.examples.length < EXAMPLES)
       this.repairs.examples.push({ id: letter.id, before: this.show(before), after: this.show(after) });
     return after;
   }
 
-  /** Records the original. A string says why it could not. */
-  keep(letter: Letter): Promise<string | undefined> {
-    return record(this.run, this.archive, letter, { reason: this.reason });
+  /** Records the original. */
+  keep(letter: Letter): Promise<Obstacle | undefined> {
+    return this.run.record(this.archive, letter, { reason: this.reason });
   }
 
-  /** Only now may `restore` pass the originals by: until their repairs are out, they are ordinary records. */
+  /** Has `restore` pass the originals by. Until its repair has been sent, an original is an ordinary record. */
   async markSent(letters: readonly Letter[]): Promise<void> {
     if (!this.run.options.dryRun) await this.archive.markRestored(letters);
     this.repairs.count += letters.length;
@@ -104,21 +106,25 @@ export class Repairer {
 }
 
 /** What the transform leaves out stays as it was. */
-function changed(before: OutgoingMessage, returned: unknown): OutgoingMessage | string | undefined {
-  const { data: given, error } = result.safeParse(returned);
+function changed(before: OutgoingMessage, returned: unknown): OutgoingMessage | Obstacle | undefined {
+  const { data: given, error } = returnedSchema.safeParse(returned);
   if (!given) {
-    const { path, message } = error.issues[0]!;
-    return path.length > 0
-      ? `the transform's ${path.join(".")} ${message}`
-      : "the transform must return { data, attributes, orderingKey }, or undefined";
+    const [issue] = error.issues;
+    return new Obstacle(
+      issue?.path.length
+        ? `the transform's ${issue.path.join(".")} ${issue.message}`
+        : "the transform must return { data, attributes, orderingKey }, or undefined",
+    );
   }
   const data = Buffer.from(given.data ?? before.data);
+  // Zod's copy would drop an attribute named `__proto__`.
   const attributes = given.attributes ? ownAttributes((returned as Message).attributes) : before.attributes;
   const isRekeyed = (given.orderingKey ?? before.orderingKey ?? "") !== (before.orderingKey ?? "");
-  const fixed = isRekeyed
+  const altered = isRekeyed
     ? "orderingKey"
     : [EVENT_ID, EVENT_SEQ].find((name) => attributes[name] !== before.attributes[name]);
-  if (fixed) return `the transform changed or dropped its ${fixed}, on which order and deduplication rest`;
+  if (altered)
+    return new Obstacle(`the transform changed or dropped its ${altered}, on which order and deduplication rest`);
   const isSame = data.equals(before.data) && isDeepStrictEqual(attributes, before.attributes);
   return isSame ? undefined : { data, attributes, orderingKey: before.orderingKey };
 }

@@ -1,5 +1,5 @@
 // Where a message must be published, and with which attributes, to reach one subscription and none of its siblings.
-import { protos, type PubSub } from "@google-cloud/pubsub";
+import type { PubSub } from "@google-cloud/pubsub";
 import {
   brokenLimit,
   EVENT_ID,
@@ -19,21 +19,26 @@ import { matches, parseFilter } from "../../../model/filter";
 import { tolerate } from "../../google";
 import type { LiveProject } from "../../project";
 import type { Letter } from "../letter";
+import { FanoutError, Obstacle, type Notes } from "../problems";
 import { findSubscription, type Queue } from "../queue";
+import type { DrainLease } from "../storage/lease";
 
 /** Whether a subscription would get a message. Undefined if its filter cannot be read. */
 type Gate = (attributes: Attributes) => boolean | undefined;
 
+/** A message that is ready to be published. */
 export interface Addressed {
+  readonly route: Route;
   readonly message: OutgoingMessage;
   /** The other subscriptions that would get it. */
   readonly siblings: readonly string[];
 }
 
-/** What is sent in a dead letter's place. One that was only to unblock its key stays so. */
+/** What is sent in a dead letter's place. A letter that was only to unblock its key keeps that mark. */
 export function outgoing({ data, orderingKey, attributes }: Letter): OutgoingMessage {
   const own = untracedAttributes(attributes);
-  if (SKIP in attributes) own[SKIP] = attributes[SKIP]!;
+  const skip = attributes[SKIP];
+  if (skip !== undefined) own[SKIP] = skip;
   return { data, orderingKey, attributes: own };
 }
 
@@ -68,26 +73,27 @@ export class Route {
     this.gate = gateOf(subscription);
   }
 
-  /** A string says why there is none. */
-  static async to(subscription: Subscription, live: LiveProject): Promise<Route | string> {
-    const { path: name, topic, filter = "" } = subscription;
-    if (subscription.detached || topic === DELETED_TOPIC) return `${shortName(name)} no longer has a topic`;
+  static async to(subscription: Subscription, live: LiveProject): Promise<Route | Obstacle> {
+    const { path, topic, filter = "" } = subscription;
+    if (subscription.detached || topic === DELETED_TOPIC)
+      return new Obstacle(`${shortName(path)} no longer has a topic`);
     const attached = await live.subscriptionsOf(topic).catch(tolerate(403));
-    const others = (attached ?? []).filter((other) => other !== name);
-    const found = await Promise.all(others.map((other) => live.subscription(other).catch(tolerate(403))));
+    const otherPaths = (attached ?? []).filter((other) => other !== path);
+    const others = await Promise.all(
+      otherPaths.map(async (other) => ({ path: other, found: await live.subscription(other).catch(tolerate(403)) })),
+    );
 
-    const steering: Record<string, string> = {};
-    // Siblings with the clause can be kept out even where the target has none.
-    const clauses = found.flatMap((sibling) => readReplayClause(sibling?.filter ?? "") ?? []);
+    // Siblings with the replay clause can be kept out even where the target has none.
+    const clauses = others.flatMap(({ found }) => readReplayClause(found?.filter ?? "") ?? []);
     const own = readReplayClause(filter);
     const token = own?.token ?? firstTokenOf(subscription);
-    for (const { key } of own ? [own, ...clauses] : clauses) steering[key] = token;
+    const steering = Object.fromEntries((own ? [own, ...clauses] : clauses).map(({ key }) => [key, token]));
 
     const local = `projects/${live.connection.project}/subscriptions/`;
     // The two subscriptions of a move are meant to get the same messages.
     const siblings = others
-      .map((other, index) => ({ name: other.replace(local, ""), gate: gateOf(found[index]) }))
-      .filter((_, index) => !found[index] || firstTokenOf(found[index]) !== firstTokenOf(subscription));
+      .filter(({ found }) => !found || firstTokenOf(found) !== firstTokenOf(subscription))
+      .map((other) => ({ name: other.path.replace(local, ""), gate: gateOf(other.found) }));
     if (!attached)
       siblings.push({
         name: `any other subscription of ${topic} (listing them needs roles/pubsub.viewer)`,
@@ -102,18 +108,16 @@ export class Route {
     return new Route(subscription, steering, siblings, isIsolated, await live.endpointFor(topic, "publish"), warning);
   }
 
-  /** One request, with one ordering key. It gives the new messages' IDs. */
-  publish(request: OutgoingMessage[] | Uint8Array): Promise<string[]> {
-    return publishBatch(this.endpoint, this.subscription.topic, request);
+  /**
+   * The one way in which a command publishes: a request with one ordering key, which no attempt sends after the lease.
+   * It throws unless Pub/Sub has confirmed every message.
+   */
+  async publish(messages: OutgoingMessage[], lease: DrainLease): Promise<void> {
+    await publishBatch(this.endpoint, this.subscription.topic, messages, lease.permit);
   }
 
-  /** Does most of the work of `publish` ahead of it. */
-  encode(messages: OutgoingMessage[]): Uint8Array {
-    return protos.google.pubsub.v1.PublishRequest.encode({ topic: this.subscription.topic, messages }).finish();
-  }
-
-  /** Like {@link address}, for what takes a dead letter's place. It keeps its identity and its trace, as far as they fit. */
-  addressFor(letter: Letter, message = outgoing(letter)): Addressed | string {
+  /** Addresses what takes a dead letter's place. The message keeps the letter's identity and trace, as far as they fit. */
+  addressFor(letter: Letter, message = outgoing(letter)): Addressed | Obstacle {
     const identity = { [EVENT_ID]: message.attributes[EVENT_ID] || eventIdOf(letter) };
     const trace = traceOf(letter.attributes);
     const traced = Object.keys(trace).length > 0 ? [{ ...identity, ...trace }] : [];
@@ -121,33 +125,33 @@ export class Route {
   }
 
   /**
-   * Adds the steering attribute and the first of `extras` that fits, or as many of the two as fit and are needed. A
-   * string says why the message cannot be sent.
+   * Adds the steering attribute, and the first of `extras` that fits beside it. Where space is short it drops the
+   * extras, and then the steering, if no sibling would get the message without that.
    */
   address(
     { data, orderingKey, attributes: own }: OutgoingMessage,
     extras: readonly Attributes[] = [],
-  ): Addressed | string {
-    let problem: string | undefined;
-    for (const added of [...extras.map((each) => ({ ...each, ...this.steering })), this.steering, ...extras, {}]) {
+  ): Addressed | Obstacle {
+    const faults: string[] = [];
+    const steered = [...extras.map((extra) => ({ ...extra, ...this.steering })), this.steering];
+    for (const added of [...steered, ...extras, {}]) {
       const message = { data, orderingKey, attributes: { ...own, ...added } };
-      // Pub/Sub would confirm the publish and then drop the message.
+      // Pub/Sub would confirm the publish of a message that the filter drops.
       const fault = this.gate(message.attributes)
         ? brokenLimit(message)
         : `the filter of ${this.name} would drop it, or cannot be read`;
       const siblings = this.siblings.filter(({ gate }) => gate(message.attributes) !== false).map(({ name }) => name);
-      const isSteered = Object.keys(this.steering).every((key) => key in added);
-      if (!fault && (isSteered || siblings.length === 0)) return { message, siblings };
-      problem ??= fault;
+      if (fault) faults.push(fault);
+      else if (steered.includes(added) || siblings.length === 0) return { route: this, message, siblings };
     }
-    return problem!;
+    return new Obstacle(String(faults[0]));
   }
 }
 
 /** Finds each dead letter's way back. */
 export class Router {
-  private readonly destinations = new Map<string | undefined, Promise<Subscription | string>>();
-  private readonly routes = new Map<string, Promise<Route | string>>();
+  private readonly targets = new Map<string | undefined, Promise<Subscription | Obstacle>>();
+  private readonly routes = new Map<string, Promise<Route | Obstacle>>();
 
   private constructor(
     private readonly queue: Queue,
@@ -160,33 +164,69 @@ export class Router {
     return new Router(queue, fallback);
   }
 
-  /** The subscription that a dead letter goes to. Its order is kept among all that go there. A string says why there is none. */
-  destinationOf({ source }: Pick<Letter, "source">): Promise<Subscription | string> {
-    if (!this.destinations.has(source)) this.destinations.set(source, this.choose(source));
-    return this.destinations.get(source)!;
+  /** The path of the subscription that a letter goes to. For a letter that can go nowhere, its source stands in. */
+  readonly destinationOf = async (letter: Letter): Promise<string> => {
+    const target = await this.targetOf(letter);
+    return target instanceof Obstacle ? String(letter.source) : target.path;
+  };
+
+  async routeOf(letter: Letter): Promise<Route | Obstacle> {
+    const target = await this.targetOf(letter);
+    if (target instanceof Obstacle) return target;
+    const route = this.routes.get(target.path) ?? Route.to(target, this.queue.live);
+    this.routes.set(target.path, route);
+    return route;
   }
 
-  /** A string says why there is none. */
-  async routeOf(letter: Pick<Letter, "source">): Promise<Route | string> {
-    const target = await this.destinationOf(letter);
-    if (typeof target === "string") return target;
-    if (!this.routes.has(target.path)) this.routes.set(target.path, Route.to(target, this.queue.live));
-    return this.routes.get(target.path)!;
+  private targetOf({ source }: Letter): Promise<Subscription | Obstacle> {
+    const target = this.targets.get(source) ?? this.choose(source);
+    this.targets.set(source, target);
+    return target;
   }
 
   /** The one place that decides where the dead letters of a source go. */
-  private async choose(name: string | undefined): Promise<Subscription | string> {
+  private async choose(path: string | undefined): Promise<Subscription | Obstacle> {
     const { fallback } = this;
     const { live, drain, named, sources } = this.queue;
-    const source = name
-      ? (successorAmong(sources)(name) ?? (await live.subscription(name).catch(tolerate(400, 403))))
+    const source = path
+      ? (successorAmong(sources)(path) ?? (await live.subscription(path).catch(tolerate(400, 403))))
       : undefined;
     // Whoever may publish to the dead-letter topic can write any source, so the attribute alone is not trusted.
-    const own = source?.path === named?.path || source?.deadLetter?.topic === drain.topic ? source : undefined;
-    if (own && fallback && own.path !== fallback.path)
-      return `it belongs to ${own.name}, and --to ${fallback.name} takes only those whose source is unknown or gone; leave --to out`;
+    if (source && (source.path === named?.path || source.deadLetter?.topic === drain.topic)) {
+      if (!fallback || fallback.path === source.path) return source;
+      return new Obstacle(
+        `it belongs to ${source.name}, and --to ${fallback.name} takes only those whose source is unknown or gone; leave --to out`,
+      );
+    }
     const fault = source ? "does not dead-letter to this queue" : "does not exist, or cannot be read";
-    const why = name ? `its source, ${shortName(name)}, ${fault}` : "it has no source attributes";
-    return own ?? fallback ?? `${why}; name a subscription with --to`;
+    const why = path ? `its source, ${shortName(path)}, ${fault}` : "it has no source attributes";
+    return fallback ?? new Obstacle(`${why}; name a subscription with --to`);
+  }
+}
+
+export interface RouteOptions {
+  /** Sends even what a sibling subscription would get too. */
+  readonly allowFanout?: boolean;
+  /** The subscription for dead letters whose source is missing, gone or not on this queue. */
+  readonly to?: string;
+}
+
+/** The subscriptions that a command's messages would reach. */
+export class Audience {
+  private readonly routes = new Set<Route>();
+  private readonly siblings = new Set<string>();
+
+  add({ route, siblings }: Pick<Addressed, "route" | "siblings">): void {
+    this.routes.add(route);
+    for (const sibling of siblings) this.siblings.add(sibling);
+  }
+
+  /** Gives each route's warning, and returns the subscriptions' names. Throws a `FanoutError` if siblings are among them. */
+  approve(notes: Notes, { allowFanout }: RouteOptions): string[] {
+    if (this.siblings.size > 0 && !allowFanout)
+      throw new FanoutError([...this.siblings], "If each of them can take the messages again, add --allow-fanout.");
+    for (const { warning } of this.routes) if (warning) notes.warn(warning);
+    const names = [...this.routes].map(({ name }) => name);
+    return [...new Set([...names, ...this.siblings])];
   }
 }

@@ -1,25 +1,20 @@
-import { setImmediate } from "node:timers/promises";
-import { eventIdOf, messageBytes, type OutgoingMessage } from "../../../client/attributes";
-import { asError, STATUS, statusOf } from "../../../client/errors";
+import { EVENT_ID, eventIdOf } from "../../../client/attributes";
+import { STATUS, statusOf } from "../../../client/errors";
+import { messageOf } from "../../../text/errors";
+import { CompactMap } from "../disk/compact-map";
 import { isDrill, type Letter } from "../letter";
-import { CompactMap } from "../ordering/compact-map";
-import { batches, type Batch, type Pass, type Ties } from "../ordering/pass";
-import { STOPPED } from "../outcome";
-import { Groups } from "../reading/groups";
-import type { Run, Step } from "../run";
-import { Audience } from "./audience";
+import type { Ties } from "../ordering/lineup";
+import type { Pass } from "../ordering/pass";
+import { Obstacle, STOPPED } from "../problems";
+import type { PreparedPass, Run } from "../run/run";
+import type { Leftovers } from "./leftovers";
 import { Pacer } from "./pacer";
-import { Packets, receiptOf, type Packet, type Receipt } from "./packets";
 import type { Repairer } from "./repair";
-import { outgoing, type Route, type Router } from "./routes";
+import { Audience, type Addressed, type Route, type RouteOptions, type Router } from "./routes";
 
-export interface SendOptions {
-  /** Sends even what a sibling subscription would get too. */
-  readonly allowFanout?: boolean;
+export interface SendOptions extends RouteOptions {
   /** Messages a second. Default: no limit. */
   readonly rate?: number;
-  /** The subscription for dead letters whose source is missing, gone or not on this queue. */
-  readonly to?: string;
 }
 
 export interface SendFindings {
@@ -28,49 +23,28 @@ export interface SendFindings {
   readonly ties: Ties;
 }
 
-export interface SenderOptions extends SendOptions {
-  /** Whether the next three have anything to do for any of these. */
-  readonly concerns?: (ids: readonly string[]) => Promise<boolean>;
-  /** Says why a message must stay. */
-  readonly bars?: (letter: Letter) => Promise<string | undefined>;
-  /** Whether an earlier command is known to have published it, so that only its ack is missing. */
-  readonly isOut?: (letter: Letter) => Promise<boolean>;
-  /** Runs between a batch's publish and its ack. */
-  readonly onSent?: (letters: readonly Letter[]) => Promise<void>;
+interface SenderOptions extends SendOptions {
+  readonly leftovers?: Leftovers;
   readonly repairer?: Repairer;
 }
 
-interface Delivery {
+/** A letter, and the message that is sent in its place. */
+interface Delivery extends Addressed {
   readonly letter: Letter;
-  readonly route: Route;
-  readonly message: OutgoingMessage;
   readonly isRepaired: boolean;
 }
 
-/** One request, and what follows it. */
-interface Shipment {
-  readonly route: Route;
-  readonly hasKey: boolean;
-  readonly receipts: readonly Receipt[];
-  readonly request: OutgoingMessage[] | Uint8Array;
-  readonly settle: () => Promise<void>;
-  /** One message that misfits the topic's schema fails its whole request. Sending it in parts finds that one. */
-  readonly inParts?: () => Promise<boolean>;
-}
+const BEHIND_A_GAP = new Obstacle("an earlier message of its key was not replayed", "skipped");
+const A_DRILL = new Obstacle("a drill's message is never replayed", "skipped");
 
-const BEHIND_A_GAP = "an earlier message of its key was not replayed";
-
-/**
- * Publishes dead letters to their sources, each key in order, and settles each one after Pub/Sub has confirmed it.
- * Each method that sends says whether the key may go on.
- */
+/** Publishes dead letters to their sources, each key in order, and settles each one after Pub/Sub has confirmed it. */
 export class Sender {
   private withoutEventId = 0;
   private readonly pacer: Pacer;
-  private readonly packets: Packets;
-  /** Lanes of which a message stayed behind. Their later ones must not overtake it. */
-  private readonly gaps = new CompactMap<never>();
+  /** The lanes in which a message stayed behind. Their later batches must not overtake it. */
+  private readonly gaps = new CompactMap();
   private readonly brokenRoutes = new Set<Route>();
+  /** By subscription and event ID, when each letter that it sent had reached the drain. */
   private readonly sent = new CompactMap(["deadLetteredAt"]);
 
   constructor(
@@ -79,192 +53,163 @@ export class Sender {
     private readonly options: SenderOptions,
   ) {
     this.pacer = new Pacer(options.rate);
-    this.packets = new Packets(run.file);
   }
 
   get findings(): SendFindings {
     return { withoutEventId: this.withoutEventId, ties: this.run.lineup.ties };
   }
 
-  /** Whether this is one of our replays, dead-lettered again. Both times are Google's, so our clock plays no part. */
+  /** Whether a letter is one of this run's replays, dead-lettered again. Both times are Google's, not this machine's. */
   isBounce(letter: Letter): boolean {
     const row = this.sent.size > 0 ? this.sent.find(`${letter.source} ${eventIdOf(letter)}`) : -1;
     return row >= 0 && letter.originalTime > this.sent.get(row, "deadLetteredAt");
   }
 
-  /** Encodes requests in time that would be spent waiting. It sends nothing, and leaves any odd batch for its turn. */
-  async packAhead(hasTime: () => boolean): Promise<void> {
-    if (!hasTime()) return;
-    for (const batch of this.run.lineup.likelyPass().batches(this.pacer.batchSize)) {
-      const packet = await this.pack(batch.letters());
-      if (packet) this.packets.add(batch, packet);
-      await setImmediate();
-      if (!hasTime()) return;
-    }
-  }
-
   /** Throws a `FanoutError` before anything is sent. */
-  async prepare(pass: Pass): Promise<Step> {
+  readonly prepare = async (pass: Pass): Promise<PreparedPass> => {
     const audience = new Audience();
     let isIsolated = true;
     for (const letter of pass.samples()) {
       const route = await this.router.routeOf(letter);
-      if (typeof route === "string") continue;
-      audience.add(route, []);
+      if (route instanceof Obstacle) continue;
+      audience.add({ route, siblings: [] });
       isIsolated &&= route.isIsolated;
     }
-    // Whether another sibling would get a message depends on its attributes.
+    // Whether a sibling without the replay clause would get a message depends on the message's attributes.
     if (!isIsolated) {
       await pass.visit(async (letter) => {
         const route = await this.router.routeOf(letter);
-        if (typeof route === "string" || isDrill(letter)) return;
+        if (route instanceof Obstacle || isDrill(letter)) return;
         const addressed = route.addressFor(letter);
-        if (typeof addressed === "object") audience.add(route, addressed.siblings);
+        if (!(addressed instanceof Obstacle)) audience.add(addressed);
       });
     }
-    const act = (): Promise<void> => pass.inOrder(this.pacer.batchSize, (batch) => this.take(batch));
-    return { targets: audience.approve(this.run, this.options), act };
+    const targets = audience.approve(this.run.notes, this.options);
+    if (this.run.ledger.passes === 0) await this.options.leftovers?.load();
+    return { targets, act: () => pass.inOrder(this.pacer.batchSize, (letters, lane) => this.take(letters, lane)) };
+  };
+
+  /** Deals with one batch of a lane. Each stage passes on only the letters that are ahead of its first failure. */
+  private async take(letters: readonly Letter[], lane: string): Promise<void> {
+    const { ledger, signal } = this.run;
+    if (signal.aborted) return ledger.undone(letters, STOPPED);
+    const ready = await this.address(letters, lane);
+    const recorded = await this.keepOriginals(ready, lane);
+    await this.sendInOrder(recorded, lane);
   }
 
-  private async pack(letters: readonly Letter[]): Promise<Packet | undefined> {
-    const groups = new Groups(this.run.previewer);
-    const all: Delivery[] = [];
-    for (const letter of letters) {
-      const delivery = isDrill(letter) ? undefined : await this.deliveryOf(letter, {});
-      if (typeof delivery !== "object") return undefined;
-      all.push(delivery);
-      groups.add(letter);
-    }
-    const { source, orderingKey } = letters[0]!;
-    const request = all[0]!.route.encode(all.map(({ message }) => message));
-    return { source, hasKey: Boolean(orderingKey), letters: letters.map(receiptOf), groups: groups.counted, request };
+  /** Counts letters that stay, and keeps the later ones of their key behind them. */
+  private leave(letters: readonly Letter[], obstacle: Obstacle, lane: string): void {
+    this.run.ledger.undone(letters, obstacle);
+    if (letters.some(({ orderingKey }) => orderingKey)) this.gaps.add(lane);
   }
 
-  private async take(batch: Batch): Promise<void> {
-    const { lane, ids, letters } = batch;
-    if (this.run.signal.aborted) return this.run.ledger.undone(letters(), "skipped", STOPPED);
-    const isOpen = this.gaps.size === 0 || this.gaps.find(lane) < 0;
-    const packet = isOpen ? this.packets.find(batch) : undefined;
-    const isReady = packet && !(await this.options.concerns?.(ids));
-    const goesOn = await (isReady ? this.sendPacket(packet, batch) : this.sendLetters(letters(), isOpen));
-    if (!goesOn) this.gaps.add(lane);
-  }
-
-  private async sendLetters(letters: readonly Letter[], isOpen: boolean): Promise<boolean> {
-    const { ledger } = this.run;
-    const { isOut } = this.options;
-    const hasKey = Boolean(letters[0]!.orderingKey);
-    const fail = (letter: Letter, why: string): void => {
-      ledger.undone([letter], "failed", why);
-      isOpen = !hasKey;
-    };
+  private async address(letters: readonly Letter[], lane: string): Promise<Delivery[]> {
     const ready: Delivery[] = [];
-    const out: Letter[] = [];
+    const sentBefore: Letter[] = [];
     for (const letter of letters) {
-      if (isOut && (await isOut(letter))) {
-        out.push(letter);
-        continue;
+      const state = (await this.options.leftovers?.stateOf(letter)) ?? "unsent";
+      if (state === "sent") sentBefore.push(letter);
+      else if (this.gaps.has(lane)) this.run.ledger.undone([letter], BEHIND_A_GAP);
+      else if (isDrill(letter)) this.run.ledger.undone([letter], A_DRILL);
+      else {
+        const delivery = state instanceof Obstacle ? state : await this.deliveryOf(letter);
+        if (delivery instanceof Obstacle) this.leave([letter], delivery, lane);
+        else ready.push(delivery);
       }
-      const delivery = isOpen && !isDrill(letter) ? await this.deliveryOf(letter) : undefined;
-      if (typeof delivery === "object") ready.push(delivery);
-      else if (delivery) fail(letter, delivery);
-      else ledger.undone([letter], "skipped", isOpen ? "a drill's message is never replayed" : BEHIND_A_GAP);
     }
-    if (out.length > 0) await this.run.settle(out, "replayed");
-    const kept = await this.keepOriginals(ready, fail);
-    const isSent = await this.sendInOrder(batches(kept, this.pacer.batchSize, ({ message }) => messageBytes(message)));
-    return isOpen && isSent;
+    if (sentBefore.length > 0) await this.run.settle(sentBefore, "replayed");
+    return ready;
   }
 
-  /** A string says why it cannot be sent. */
-  private async deliveryOf(letter: Letter, { bars, repairer } = this.options): Promise<Delivery | string> {
+  private async deliveryOf(letter: Letter): Promise<Delivery | Obstacle> {
     const route = await this.router.routeOf(letter);
-    if (typeof route === "string") return route;
-    const change = (bars && (await bars(letter))) ?? (repairer && (await repairer.repair(letter)));
-    if (typeof change === "string") return change;
-    const addressed = route.addressFor(letter, change ?? outgoing(letter));
-    if (typeof addressed === "string") return addressed;
-    if (addressed.siblings.length > 0 && !this.options.allowFanout)
-      return `with its new attributes it would also reach ${addressed.siblings[0]}; see --allow-fanout`;
-    return { letter, route, message: addressed.message, isRepaired: change !== undefined };
+    if (route instanceof Obstacle) return route;
+    const repaired = await this.options.repairer?.repair(letter);
+    if (repaired instanceof Obstacle) return repaired;
+    const addressed = route.addressFor(letter, repaired);
+    if (addressed instanceof Obstacle) return addressed;
+    const { message, siblings } = addressed;
+    if (siblings.length > 0 && !this.options.allowFanout)
+      return new Obstacle(`with its new attributes it would also reach ${siblings[0]}; see --allow-fanout`);
+    return { route, message, siblings, letter, isRepaired: repaired !== undefined };
   }
 
-  /** Those that may go on: a repaired message only once its original is in the bucket. */
-  private async keepOriginals(all: Delivery[], fail: (letter: Letter, why: string) => void): Promise<Delivery[]> {
+  /** A repaired message goes on only once its original is in the bucket. */
+  private async keepOriginals(deliveries: Delivery[], lane: string): Promise<Delivery[]> {
     const { repairer } = this.options;
-    if (!repairer) return all;
-    const faults = await Promise.all(all.map(async ({ letter, isRepaired }) => isRepaired && repairer.keep(letter)));
-    const first = faults.findIndex(Boolean);
-    return all.filter(({ letter }, index) => {
-      const [fault, isBehind] = [faults[index], Boolean(letter.orderingKey) && first >= 0 && index > first];
-      if (isBehind) this.run.ledger.undone([letter], "skipped", BEHIND_A_GAP);
-      else if (fault === STOPPED) this.run.ledger.undone([letter], "skipped", fault);
-      else if (fault) fail(letter, fault);
-      return !isBehind && !fault;
+    if (!repairer) return deliveries;
+    const obstacles = await Promise.all(
+      deliveries.map(async ({ letter, isRepaired }) => (isRepaired ? repairer.keep(letter) : undefined)),
+    );
+    let hasGap = false;
+    return deliveries.filter(({ letter }, index) => {
+      const obstacle = hasGap ? BEHIND_A_GAP : obstacles[index];
+      if (!obstacle) return true;
+      this.leave([letter], obstacle, lane);
+      hasGap = Boolean(letter.orderingKey);
+      return false;
     });
   }
 
-  private async sendInOrder(series: Iterable<Delivery[]>): Promise<boolean> {
-    let isOpen = true;
-    for (const batch of series) {
-      if (isOpen) isOpen = await this.sendDeliveries(batch);
-      else this.run.ledger.undone(lettersOf(batch), "skipped", BEHIND_A_GAP);
+  /** False if one of the deliveries stayed, and its key must go no further. */
+  private async sendInOrder(deliveries: readonly Delivery[], lane: string): Promise<boolean> {
+    let goesOn = true;
+    for (const request of this.pacer.requestsOf(deliveries)) {
+      if (goesOn) goesOn = await this.send(request, lane);
+      else this.run.ledger.undone(lettersOf(request), BEHIND_A_GAP);
     }
-    return isOpen;
+    return goesOn;
   }
 
-  private sendDeliveries(batch: Delivery[]): Promise<boolean> {
-    const { repairer, onSent } = this.options;
-    const letters = lettersOf(batch);
-    const half = Math.ceil(batch.length / 2);
-    const mark = async (): Promise<void> => {
-      await repairer?.markSent(lettersOf(batch.filter(({ isRepaired }) => isRepaired)));
-      await onSent?.(letters);
-    };
-    return this.send({
-      route: batch[0]!.route,
-      hasKey: Boolean(letters[0]!.orderingKey),
-      receipts: letters.map(receiptOf),
-      request: batch.map(({ message }) => message),
-      settle: () => this.run.settle(letters, "replayed", mark),
-      inParts: batch.length > 1 ? () => this.sendInOrder([batch.slice(0, half), batch.slice(half)]) : undefined,
-    });
-  }
-
-  private async sendPacket(packet: Packet, { letters }: Batch): Promise<boolean> {
-    return this.send({
-      route: (await this.router.routeOf(packet)) as Route,
-      hasKey: packet.hasKey,
-      receipts: packet.letters,
-      request: packet.request,
-      settle: () => this.run.settle(packet, "replayed"),
-      inParts: () => this.sendLetters(letters(), true),
-    });
-  }
-
-  private async send({ route, hasKey, receipts, request, settle, inParts }: Shipment): Promise<boolean> {
+  /** Publishes one request, and settles its letters. False if the key must go no further. */
+  private async send(request: [Delivery, ...Delivery[]], lane: string): Promise<boolean> {
     const { run, sent } = this;
-    if (!run.options.dryRun && !this.brokenRoutes.has(route)) await this.pacer.wait(receipts.length, run.signal);
-    if (run.signal.aborted || this.brokenRoutes.has(route)) {
-      run.ledger.undone(receipts, "skipped", run.signal.aborted ? STOPPED : `a publish for ${route.name} had failed`);
+    const [{ route, letter: first }] = request;
+    const letters = lettersOf(request);
+    if (!run.options.dryRun && !this.brokenRoutes.has(route)) await this.pacer.wait(request.length, run.signal);
+    // Whatever is behind these letters is skipped for the same reason.
+    if (!(await run.mayGoOn())) {
+      run.ledger.undone(letters, STOPPED);
       return true;
     }
-    for (const { eventId, deadLetteredAt } of receipts)
-      sent.set(sent.add(`${route.subscription.path} ${eventId}`), "deadLetteredAt", deadLetteredAt);
+    if (this.brokenRoutes.has(route)) {
+      run.ledger.undone(letters, new Obstacle(`a publish for ${route.name} had failed`, "skipped"));
+      return true;
+    }
+
+    for (const letter of letters)
+      sent.set(
+        sent.add(`${route.subscription.path} ${eventIdOf(letter)}`),
+        "deadLetteredAt",
+        letter.publishTime.getTime(),
+      );
     try {
-      const confirmed = run.options.dryRun ? receipts : await route.publish(request);
-      if (confirmed.length !== receipts.length) throw new Error("Pub/Sub did not confirm every message of a request");
+      const messages = request.map(({ message }) => message);
+      if (!run.options.dryRun) await route.publish(messages, run.lease);
     } catch (error) {
       const isAboutAMessage = statusOf(error) === STATUS.invalidArgument;
-      if (isAboutAMessage && inParts) return inParts();
-      run.ledger.undone(receipts, "failed", asError(error).message);
+      if (isAboutAMessage && request.length > 1) return this.sendInHalves(request, lane);
       if (!isAboutAMessage) this.brokenRoutes.add(route);
-      return !hasKey;
+      this.leave(letters, new Obstacle(messageOf(error)), lane);
+      return !first.orderingKey;
     }
-    this.withoutEventId += receipts.filter(({ hasEventId }) => !hasEventId).length;
-    await settle();
+
+    this.withoutEventId += letters.filter(({ attributes }) => !attributes[EVENT_ID]).length;
+    await run.settle(letters, "replayed", async () => {
+      await this.options.repairer?.markSent(lettersOf(request.filter(({ isRepaired }) => isRepaired)));
+      await this.options.leftovers?.markSent(letters);
+    });
     return true;
+  }
+
+  /** One message that misfits the topic's schema fails its whole request. Halving finds that message. */
+  private async sendInHalves(request: readonly Delivery[], lane: string): Promise<boolean> {
+    const half = Math.ceil(request.length / 2);
+    if (await this.sendInOrder(request.slice(0, half), lane)) return this.sendInOrder(request.slice(half), lane);
+    this.run.ledger.undone(lettersOf(request.slice(half)), BEHIND_A_GAP);
+    return false;
   }
 }
 
-const lettersOf = (batch: readonly Delivery[]): Letter[] => batch.map(({ letter }) => letter);
+const lettersOf = (deliveries: readonly Delivery[]): Letter[] => deliveries.map(({ letter }) => letter);

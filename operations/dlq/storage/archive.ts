@@ -3,10 +3,10 @@ import { hostname } from "node:os";
 import pLimit from "p-limit";
 import { z } from "zod";
 import { BUCKET_LABEL } from "../../../table/expand/pubsub";
-import { InputError } from "../errors";
+import { UsageError } from "../../../text/errors";
 import type { Letter, StoredMessage } from "../letter";
-import { STORAGE_REQUESTS } from "../limits";
-import { CompactMap } from "../ordering/compact-map";
+import { STORAGE_REQUESTS } from "../options";
+import { CompactMap } from "../disk/compact-map";
 import { allEnded } from "../parallel";
 import type { Queue } from "../queue";
 import { Bucket, md5, RecordError } from "./bucket";
@@ -21,7 +21,7 @@ export interface ArchiveOptions {
 const FORMAT = "reliable-pubsub/quarantine";
 const VERSION = 1;
 
-const splitPlan = z.object({
+const splitManifest = z.object({
   field: z.string().optional(),
   size: z.number().optional(),
   parts: z.array(z.object({ eventId: z.string(), sha256: z.string() })),
@@ -34,7 +34,7 @@ const recordSchema = z.object({
   reason: z.string(),
   ticket: z.string().optional(),
   drain: z.string(),
-  split: splitPlan.optional(),
+  split: splitManifest.optional(),
   message: z.object({
     id: z.string(),
     publishTime: z.iso.datetime(),
@@ -45,10 +45,15 @@ const recordSchema = z.object({
   }),
 });
 
-export type SplitPlan = z.infer<typeof splitPlan>;
-type QuarantineRecord = z.infer<typeof recordSchema>;
-export type Why = Pick<QuarantineRecord, "reason" | "ticket" | "split">;
-export type Entry = Omit<QuarantineRecord, "message"> & { readonly message: StoredMessage };
+/** The parts that a split sends. */
+export type SplitManifest = z.infer<typeof splitManifest>;
+type StoredRecord = z.infer<typeof recordSchema>;
+/** Why a message is quarantined. */
+export type Grounds = Pick<StoredRecord, "reason" | "ticket" | "split">;
+export type QuarantineRecord = Omit<StoredRecord, "message"> & { readonly message: StoredMessage };
+
+/** Where the records are, and where the marks of those that were restored. */
+type Folder = "quarantine" | "restored";
 
 /** One drain's records. */
 export class Archive {
@@ -63,25 +68,25 @@ export class Archive {
   constructor({ live, drain }: Queue, options: ArchiveOptions) {
     const bucket = options.bucket ?? drain.labels[BUCKET_LABEL];
     if (!bucket)
-      throw new InputError(
+      throw new UsageError(
         `no message is dropped without a record, and ${drain.name} has no ${BUCKET_LABEL} label; ` +
           "name a bucket with --bucket",
       );
     this.bucket = new Bucket(live.connection, bucket);
     this.drain = drain;
     this.by = options.by ?? hostname();
-    this.address = `gs://${bucket}/${this.folder("quarantine")}`;
+    this.address = `gs://${bucket}/${this.prefixOf("quarantine")}`;
   }
 
   /** Looks at the bucket first, because a missing bucket and a missing record both answer 404. */
   static async open(queue: Queue, options: ArchiveOptions): Promise<Archive> {
     const archive = new Archive(queue, options);
-    await archive.bucket.first(archive.folder("quarantine"), 1);
+    await archive.bucket.first(archive.prefixOf("quarantine"), 1);
     return archive;
   }
 
-  /** Resolves once the bucket is known to hold this very message, with this plan. */
-  async keep(letter: Letter, why: Why): Promise<void> {
+  /** Resolves once the bucket is known to hold this very message, with this split if it has one. */
+  async keep(letter: Letter, grounds: Grounds): Promise<void> {
     const { id, publishTime, orderingKey, attributes, data } = letter;
     const message = {
       id,
@@ -90,40 +95,38 @@ export class Archive {
       attributes,
       data: data.toString("base64"),
     };
-    const record = { format: FORMAT, version: VERSION, ...this.signature(), ...why, drain: this.drain.path, message };
+    const record = {
+      format: FORMAT,
+      version: VERSION,
+      ...this.signature(),
+      ...grounds,
+      drain: this.drain.path,
+      message,
+    };
     if (await this.bucket.create(this.objectOf("quarantine", id), record)) return;
-    if (!(await this.holds(letter, why.split))) throw new RecordError(`${this.address} did not keep its record`);
+    if (!(await this.holds(letter, grounds.split))) throw new RecordError(`${this.address} did not keep its record`);
   }
 
-  /** Whether there is a record of it already. Throws if that is of another message, or of another plan. */
-  async holds(letter: Letter, split: SplitPlan | undefined): Promise<boolean> {
-    const entry = await this.read(letter.id);
-    if (!entry) return false;
+  /** Whether the letter has a record. Throws a `RecordError` if the record is of another message, or another split. */
+  async holds(letter: Letter, split: SplitManifest | undefined): Promise<boolean> {
+    const record = await this.read(letter.id);
+    if (!record) return false;
     const identity = ({ data, orderingKey, attributes }: StoredMessage): string =>
       JSON.stringify([md5(data), orderingKey, Object.entries(attributes).sort(([a], [b]) => (a < b ? -1 : 1))]);
-    if (identity(entry.message) !== identity(letter))
+    if (identity(record.message) !== identity(letter))
       throw new RecordError(`${this.address} holds a different message under its ID; use another --bucket`);
-    if (JSON.stringify(entry.split?.parts) === JSON.stringify(split?.parts)) return true;
-    if (!entry.split) throw new RecordError("it has been quarantined whole; finish that with `dlq quarantine`");
-    const { field, size, parts } = entry.split;
+    if (JSON.stringify(record.split?.parts) === JSON.stringify(split?.parts)) return true;
+    if (!record.split) throw new RecordError("it has been quarantined whole; finish that with `dlq quarantine`");
+    const { field, size, parts } = record.split;
     const how = field === undefined ? `the same ${parts.length} parts` : `--field ${field} --size ${size}`;
     throw new RecordError(`a split of it has begun, and parts may be out; finish that with \`dlq split\` and ${how}`);
   }
 
-  /** Undefined if there is none. */
-  async read(id: string): Promise<Entry | undefined> {
+  /** Undefined if there is no such record. */
+  async read(id: string): Promise<QuarantineRecord | undefined> {
     const bytes = await this.bucket.download(this.objectOf("quarantine", id));
     if (!bytes) return undefined;
-    let json: QuarantineRecord | undefined;
-    try {
-      // The parsed copy is not used, because it would drop an attribute named `__proto__`.
-      recordSchema.parse((json = JSON.parse(bytes.toString()) as QuarantineRecord));
-    } catch {
-      const isNewer = json?.format === FORMAT && json.version > VERSION;
-      throw new RecordError(
-        isNewer ? "its record is of a newer version; upgrade reliable-pubsub" : "its object is not a quarantine record",
-      );
-    }
+    const json = parseRecord(bytes);
     const { data, publishTime, ...rest } = json.message;
     return { ...json, message: { ...rest, data: Buffer.from(data, "base64"), publishTime: new Date(publishTime) } };
   }
@@ -135,8 +138,8 @@ export class Archive {
     await allEnded(letters.map(({ id }) => this.inTurn(write, id)));
   }
 
-  async *list(kind: "quarantine" | "restored"): AsyncGenerator<{ id: string; bytes: number; createdAt: Date }> {
-    const prefix = this.folder(kind);
+  async *list(folder: Folder): AsyncGenerator<{ id: string; bytes: number; createdAt: Date }> {
+    const prefix = this.prefixOf(folder);
     for await (const { name, size, timeCreated } of this.bucket.list(prefix)) {
       const id = /^([^/]+)\.json$/.exec(name.slice(prefix.length))?.[1];
       if (id) yield { id, bytes: Number(size), createdAt: new Date(timeCreated) };
@@ -144,9 +147,9 @@ export class Archive {
   }
 
   /** The IDs that have a record, or a mark. */
-  async ids(kind: "quarantine" | "restored"): Promise<CompactMap<never>> {
-    const ids = new CompactMap<never>();
-    for await (const { id } of this.list(kind)) ids.add(id);
+  async ids(folder: Folder): Promise<CompactMap> {
+    const ids = new CompactMap();
+    for await (const { id } of this.list(folder)) ids.add(id);
     return ids;
   }
 
@@ -154,11 +157,32 @@ export class Archive {
     return { by: this.by, at: new Date().toISOString() };
   }
 
-  private folder(kind: "quarantine" | "restored"): string {
-    return `dlq-${kind}/${this.drain.name}/`;
+  private prefixOf(folder: Folder): string {
+    return `dlq-${folder}/${this.drain.name}/`;
   }
 
-  private objectOf(kind: "quarantine" | "restored", id: string): string {
-    return `${this.folder(kind)}${id}.json`;
+  private objectOf(folder: Folder, id: string): string {
+    return `${this.prefixOf(folder)}${id}.json`;
   }
+}
+
+function parseRecord(bytes: Buffer): StoredRecord {
+  let json: StoredRecord | undefined;
+  try {
+    json = JSON.parse(bytes.toString()) as StoredRecord;
+    // Zod's copy is not used, because it would drop an attribute named `__proto__`.
+    recordSchema.parse(json);
+    return json;
+  } catch {
+    const isNewer = json?.format === FORMAT && json.version > VERSION;
+    throw new RecordError(
+      isNewer ? "its record is of a newer version; upgrade reliable-pubsub" : "its object is not a quarantine record",
+    );
+  }
+}
+
+/** For `.catch`: gives undefined for a fault of one record, and rethrows a failure of the bucket. */
+export function tolerateRecordError(error: unknown): undefined {
+  if (error instanceof RecordError) return undefined;
+  throw error;
 }

@@ -24,7 +24,8 @@ describe("dlq on Google's emulator", () => {
     await world.publish("orders", ...sent);
     await until(async () => (await world.reject("billing"), (await world.onDrain()).length === 3));
 
-    const peeked = await world.cli("peek", "billing", "--json", "--wait", "1");
+    // The emulator has no Storage, in which a lease could be taken.
+    const peeked = await world.cli("peek", "billing", "--json", "--wait", "1", "--without-lease");
     assert.equal(peeked.code, 0, peeked.output);
     const { groups } = JSON.parse(peeked.stdout);
     const [{ source }, messages] = [groups[0], groups.flatMap((group) => group.messages)];
@@ -33,7 +34,16 @@ describe("dlq on Google's emulator", () => {
       ["billing", ["k 5 (binary) 00ff1b", "k 5 (empty)", "k 5 東京"]],
     );
 
-    const replayed = await world.cli("replay", "dead-sub", "--all", "--yes", "--json", "--wait", "1");
+    const replayed = await world.cli(
+      "replay",
+      "dead-sub",
+      "--all",
+      "--yes",
+      "--json",
+      "--wait",
+      "1",
+      "--without-lease",
+    );
     assert.equal(replayed.code, 0, replayed.output);
     assert.deepEqual(JSON.parse(replayed.stdout).counts, counts({ replayed: 3 }));
     const got = (await world.take("billing")).map(({ data, orderingKey, attributes }) => ({

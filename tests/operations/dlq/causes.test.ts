@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { peek } from "../../../operations/dlq/commands/peek";
-import { causeOfError } from "../../../operations/dlq/reading/causes";
+import { causeOfError } from "../../../operations/dlq/content/causes";
 import { range } from "../../client/rig";
 import { because, World } from "./world";
 

@@ -3,7 +3,7 @@ import { Puller } from "../../../client/transport/puller";
 import { drill } from "../../../operations/dlq/commands/drill";
 import { DRILL_ATTRIBUTE, DRILL_BODY } from "../../../operations/dlq/letter";
 import { replay } from "../../../operations/dlq/commands/replay";
-import { FanoutError } from "../../../operations/dlq/errors";
+import { FanoutError } from "../../../operations/dlq/problems";
 import { restore } from "../../../operations/dlq/commands/restore";
 import { BUCKET, counts, events, loseAges, PROJECT, seeds, World } from "./world";
 

@@ -1,12 +1,15 @@
 import assert from "node:assert/strict";
+import { mock } from "node:test";
 import { peek } from "../../../operations/dlq/commands/peek";
 import { replay } from "../../../operations/dlq/commands/replay";
-import { BusyError } from "../../../operations/dlq/errors";
-import { Notes } from "../../../operations/dlq/notes";
+import { quarantine } from "../../../operations/dlq/commands/quarantine";
+import { split } from "../../../operations/dlq/commands/split";
+import { BusyError, Notes } from "../../../operations/dlq/problems";
 import { findQueue } from "../../../operations/dlq/queue";
 import { DrainLease } from "../../../operations/dlq/storage/lease";
+import { ApiError } from "../../../sandbox/errors";
 import { ofKey, range } from "../../client/rig";
-import { counts, events, PROJECT, seeds, World } from "./world";
+import { BUCKET, counts, events, PROJECT, seeds, World } from "./world";
 
 describe("the lease on a drain", () => {
   const world = World.perTest();
@@ -112,15 +115,118 @@ describe("the lease on a drain", () => {
     assert.deepEqual([got, notes, (await entries()).at(-1).seconds], [counts({ replayed: 1 }), [], 0]);
   });
 
-  it("warns first, and goes on, where there is no bucket or it is refused", async () => {
-    await world.subscribe("plain", { topic: `projects/${PROJECT}/topics/dead` });
-    await world.seed(seeds("e1"));
+  const plainDrain = () => world.subscribe("plain", { topic: `projects/${PROJECT}/topics/dead` });
+  const refuseWrites = () =>
     world.sandbox.faults.fail({ call: "storage.objects.insert", times: Infinity }, { code: "PERMISSION_DENIED" });
+
+  it("refuses to send where there is no bucket or it is refused, and says how to go on", async () => {
+    await plainDrain();
+    await world.seed(seeds("e1"));
+    await assert.rejects(replay(...world.on("plain")), /no quarantine-bucket label.*--bucket.*--without-lease/);
+    assert.deepEqual(
+      (await replay(...world.on("plain", { bucket: BUCKET, dryRun: true }))).counts,
+      counts({ replayed: 1 }),
+    );
+    refuseWrites();
+    await assert.rejects(replay(...world.on("dead-sub")), /objectCreator.*--without-lease/);
+    assert.deepEqual(await world.take("billing"), []);
+  });
+
+  it("lets peek read a drain that has no bucket, but not hide messages from a lease that it cannot take", async () => {
+    await plainDrain();
+    await world.seed(seeds("e1"));
+    const { seen, notes } = await peek(...world.on("plain"));
+    assert.deepEqual([seen, /no lease keeps them off/.test(notes.join())], [1, true]);
+    refuseWrites();
+    await assert.rejects(peek(...world.on("dead-sub")), /objectCreator.*--without-lease/);
+  });
+
+  it("warns first, and goes on, when told to do without a lease that cannot be had", async () => {
+    await plainDrain();
+    await world.seed(seeds("e1"));
+    refuseWrites();
     for (const [drain, why] of Object.entries({ plain: /no quarantine-bucket label/, "dead-sub": /objectCreator/ })) {
       const said: string[] = [];
-      const options = { onWarning: (text: string) => said.push(text), confirm: async () => said.length === 1 };
+      const options = {
+        withoutLease: true,
+        onWarning: (text: string) => said.push(text),
+        confirm: async () => said.length === 1,
+      };
       assert.deepEqual((await replay(...world.on(drain, options))).counts, counts({ replayed: 1 }));
       assert.match(said[0]!, why);
     }
+  });
+
+  it("is respected even by a command that may do without it", async () => {
+    const lease = await takenByBen();
+    await assert.rejects(replay(...world.on("billing", { waitMs: 0, withoutLease: true })), BusyError);
+    await lease.release();
+  });
+
+  it("gives up on a bucket that stores the lease and never confirms it", async () => {
+    world.sandbox.faults.fail(
+      { call: "storage.objects.insert", times: Infinity },
+      { code: "PERMISSION_DENIED", after: true },
+    );
+    await assert.rejects(peek(...world.on("billing")), /does not confirm it/);
+  });
+
+  describe("of a command that was frozen", () => {
+    afterEach(() => mock.timers.reset());
+
+    /** Two minutes pass for the command and the server. With `isTaken`, ben takes the drain's lease meanwhile. */
+    async function freeze({ isTaken }: { isTaken: boolean }) {
+      mock.timers.enable({ apis: ["Date"], now: Date.now() + 120_000 });
+      if (!isTaken) return;
+      const queue = await findQueue(...world.on("billing"));
+      const lease = await DrainLease.take(queue, { command: "peek", by: "ben", notes: new Notes(), onLost() {} });
+      await lease.release();
+    }
+
+    function freezeAtFirst(call: string, options: { isTaken: boolean }, then = () => {}) {
+      const stop = world.sandbox.faults.onCall(({ name }) => name === call && (stop(), freeze(options).then(then)));
+    }
+
+    it("lets it send nothing more once another has taken it", async () => {
+      await world.seed(seeds("k:1", "k:2", "k:3"));
+      freezeAtFirst("Publish", { isTaken: true });
+      const outcome = await replay(...world.on("billing", { rate: 10 }));
+      assert.deepEqual(
+        [outcome.counts, events(await world.take("billing"))],
+        [counts({ replayed: 1, skipped: 2 }), ["k:1"]],
+      );
+      assert.match(outcome.stopped!, /lease on dead-sub ran out/);
+    });
+
+    it("lets it repeat no publish that had failed", async () => {
+      await world.seed(seeds("k:1"));
+      freezeAtFirst("Publish", { isTaken: true }, () => {
+        throw new ApiError("UNAVAILABLE", "Try again.");
+      });
+      const outcome = await replay(...world.on("billing"));
+      assert.deepEqual([outcome.counts, await world.take("billing")], [counts({ failed: 1 }), []]);
+    });
+
+    it("lets it send no further part of a split, and write no record", async () => {
+      const [id] = await world.seed([{ event: "k:1", data: "[1,2]" }, ...seeds("other")]);
+      freezeAtFirst("Publish", { isTaken: true });
+      await split(...world.on("billing", { id: id!, into: { field: ".", size: 1 }, rate: 10 }));
+      assert.deepEqual(events(await world.take("billing")), ["k:1#1"]);
+
+      mock.timers.reset();
+      await world.stop();
+      await world.start();
+      await world.seed(seeds("e1"));
+      const confirm = () => freeze({ isTaken: true }).then(() => true);
+      const { stopped } = await quarantine(...world.on("billing", { reason: "r", confirm }));
+      assert.deepEqual([/ran out/.test(stopped!), await world.objects()], [true, {}]);
+    });
+
+    it("is renewed if nobody took it meanwhile", async () => {
+      await world.seed(seeds("k:1", "k:2"));
+      freezeAtFirst("Publish", { isTaken: false });
+      const { counts: got } = await replay(...world.on("billing", { rate: 10 }));
+      assert.deepEqual([got, events(await world.take("billing"))], [counts({ replayed: 2 }), ["k:1", "k:2"]]);
+    });
   });
 });

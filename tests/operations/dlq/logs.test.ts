@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { DEAD_LETTER } from "../../../client/attributes";
-import { kindOf } from "../../../operations/dlq/reading/kinds";
+import { kindOf } from "../../../operations/dlq/content/error-kinds";
 import { logs } from "../../../operations/dlq/commands/logs";
 import { because, EPOCH, PROJECT, seeds, World } from "./world";
 
@@ -27,14 +27,16 @@ describe("logs", () => {
     const found = await logs(...world.on("dead-sub"));
     assert.deepEqual([found.services, found.since.toISOString(), found.entries], [["billing-worker"], at(-60_000), 4]);
     assert.deepEqual(
-      found.causes.map(({ cause, next, entries, ids }) => [cause, next, entries, ids]),
+      found.logged.map(({ kind, entries }) => [kind, entries]),
       [
-        ["transient", "replay", 3, []],
-        ["tooLarge", "split", 0, [id]],
-        ["unknown", "investigate", 1, []],
+        ["transient", 1],
+        ["transient", 1],
+        ["transient", 1],
+        ["unknown", 1],
       ],
     );
-    assert.equal(found.causes[0]!.examples[0]!.text, "connect ETIMEDOUT");
+    assert.equal(found.logged[0]!.example.text, "connect ETIMEDOUT");
+    assert.equal(found.groups.find(({ kind }) => kind === "tooLarge")!.exampleId, id);
     const [, query, project] = /^https:\/\/console.cloud.google.com\/logs\/query;query=([^()]*)\?project=(.*)$/.exec(
       found.consoleUrl,
     )!;

@@ -1,11 +1,14 @@
+import { v1 } from "@google-cloud/pubsub";
 import assert from "node:assert/strict";
+import { mock } from "node:test";
+import { DEAD_LETTER } from "../../../client/attributes";
 import { peek } from "../../../operations/dlq/commands/peek";
 import { quarantine } from "../../../operations/dlq/commands/quarantine";
 import { replay } from "../../../operations/dlq/commands/replay";
 import { restore } from "../../../operations/dlq/commands/restore";
 import { split } from "../../../operations/dlq/commands/split";
 import { status } from "../../../operations/dlq/commands/status";
-import { isDone } from "../../../operations/dlq/outcome";
+import { isDone } from "../../../operations/dlq/run/outcome";
 import { ofKey, range } from "../../client/rig";
 import { BUCKET, counts, events, PROJECT, reasons, recordOf, seeds, World } from "./world";
 
@@ -179,6 +182,46 @@ describe("the runbook after a mishap", () => {
     const outcome = await replay(...world.on("billing"));
     assert.deepEqual(outcome.counts, counts({ replayed: 1, failed: 1, skipped: 1 }));
     assert.match(reasons(outcome), /finish that with `dlq split`/);
+  });
+
+  it("replays nothing whole while it cannot tell whether a split of it has begun", async () => {
+    const [id] = await world.seed([{ event: "k:1", data: "[1,2]" }]);
+    world.sandbox.faults.fail({ call: "Publish" }, { code: "PERMISSION_DENIED" });
+    await split(...world.on("billing", { id: id!, into: { field: ".", size: 1 } }));
+    // The first listing is the lease's.
+    world.sandbox.faults.fail({ call: "storage.objects.list", nth: 2 }, { code: "INVALID_ARGUMENT" });
+    await assert.rejects(replay(...world.on("billing")), /Could not list gs:/);
+    world.sandbox.faults.fail({ call: "storage.objects.get" }, { code: "INVALID_ARGUMENT" });
+    assert.match(reasons(await replay(...world.on("billing"))), /may say that it was split/);
+    assert.deepEqual(await world.take("billing"), []);
+  });
+
+  it("acks nothing unless Pub/Sub confirms every message, whichever command publishes", async () => {
+    const attributes = { [DEAD_LETTER.blocksKey]: "true" };
+    const [, id] = await world.seed([{ event: "k:1", attributes }, { data: "[1,2]" }]);
+    const unconfirmed = mock.method(v1.PublisherClient.prototype, "publish", async () => [{ messageIds: [] }]);
+    try {
+      for (const outcome of [
+        await replay(...world.on("billing")),
+        await quarantine(...world.on("billing", { reason: "r", unblock: true, select: { keys: ["k"] } })),
+        await split(...world.on("billing", { id: id!, into: { field: ".", size: 1 } })),
+      ])
+        assert.match(reasons(outcome), /did not confirm every message/);
+    } finally {
+      unconfirmed.mock.restore();
+    }
+    assert.equal((await world.onDrain()).length, 2);
+  });
+
+  it("sends no key on a doubt with --wait 0 either, unless order is given up", async () => {
+    await hideSome();
+    const held = await replay(...world.on("billing", { waitMs: 0 }));
+    assert.deepEqual([held.counts, await world.take("billing")], [counts({ skipped: 3 }), []]);
+    assert.match(reasons(held), /--no-keep-order/);
+    assert.deepEqual(
+      (await replay(...world.on("billing", { waitMs: 0, keepOrder: false }))).counts,
+      counts({ replayed: 3 }),
+    );
   });
 
   it("does not restore what a broken quarantine recorded and a replay then sent", async () => {

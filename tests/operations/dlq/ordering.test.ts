@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { CompactMap } from "../../../operations/dlq/ordering/compact-map";
-import { DiskList } from "../../../operations/dlq/ordering/disk-list";
-import { PrivateFile } from "../../../operations/dlq/ordering/private-file";
+import { CompactMap } from "../../../operations/dlq/disk/compact-map";
+import { DiskList } from "../../../operations/dlq/disk/disk-list";
+import { PrivateFile } from "../../../operations/dlq/disk/private-file";
 import { range } from "../../client/rig";
 import { SEEDED } from "../../support/table";
 

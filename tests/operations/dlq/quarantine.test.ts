@@ -1,14 +1,15 @@
 import assert from "node:assert/strict";
 import { DEAD_LETTER, LIMITS, ownAttributes, SKIP } from "../../../client/attributes";
-import { InputError } from "../../../operations/dlq/errors";
+import { UsageError } from "../../../text/errors";
 import { peek } from "../../../operations/dlq/commands/peek";
 import { quarantine } from "../../../operations/dlq/commands/quarantine";
-import { FanoutError } from "../../../operations/dlq/errors";
+import { FanoutError } from "../../../operations/dlq/problems";
 import { restore } from "../../../operations/dlq/commands/restore";
+import { RecordError } from "../../../operations/dlq/storage/bucket";
 import { range } from "../../client/rig";
 import { examples } from "../../support/manual";
 import { shipped } from "../../support/project";
-import { because, BUCKET, counts, events, PROJECT, reasons, recordOf, seeds, World } from "./world";
+import { because, BUCKET, counts, EPOCH, events, PROJECT, reasons, recordOf, seeds, World } from "./world";
 
 /** Users' buckets hold records like this one. Never edit it: a new version gets a file of its own. */
 const STORED = shipped("tests/operations/dlq/record-v1.json");
@@ -107,7 +108,7 @@ describe("quarantine and restore", () => {
     assert.deepEqual([groups[0]!.messages[0]!.quarantined!.reason, groups[0]!.messages[0]!.key], ["why", "a"]);
 
     const select = { ids: groups[0]!.messages.map(({ id }) => id) };
-    const outcome = await bringBack({ select, keepOrder: true });
+    const outcome = await bringBack({ select });
     assert.deepEqual(
       [outcome.counts, events(await world.take("billing"))],
       [counts({ replayed: 1, failed: 1, left: 1 }), ["b:1"]],
@@ -116,6 +117,46 @@ describe("quarantine and restore", () => {
       (await look()).groups.map(({ count }) => count),
       [1, 1],
     );
+  });
+
+  it("restores no record past an earlier message that a half-failed quarantine left on the drain", async () => {
+    const [stuck] = await world.seed(seeds("k:1", "k:2", "other:1"));
+    const call = world.connection.call.bind(world.connection);
+    world.connection.call = (request) => {
+      const isOfStuck = Buffer.isBuffer(request.body) && request.body.includes(recordOf(stuck));
+      return isOfStuck ? Promise.reject(new RecordError("It could not be written.")) : call(request);
+    };
+    await move();
+    world.connection.call = call;
+    assert.deepEqual(events(await world.onDrain()), ["k:1"]);
+
+    const held = await bringBack();
+    assert.deepEqual(
+      [held.counts, events(await world.take("billing"))],
+      [counts({ replayed: 1, skipped: 1 }), ["other:1"]],
+    );
+    assert.match(reasons(held), /an earlier message of its key stays.*--no-keep-order/);
+    await move();
+    await bringBack();
+    assert.deepEqual(events(await world.take("billing")), ["k:1", "k:2"]);
+  });
+
+  it("restores a record that is ahead of what is on the drain, or behind it when told to", async () => {
+    await world.seed(seeds("k:1", "k:2", "k:3"));
+    await move({ select: { until: new Date(EPOCH + 1) } });
+    await move({ select: { since: new Date(EPOCH + 2) } });
+    assert.deepEqual((await bringBack()).counts, counts({ replayed: 1, skipped: 1 }));
+    assert.deepEqual((await bringBack({ keepOrder: false })).counts, counts({ replayed: 1, left: 1 }));
+    assert.deepEqual(events(await world.take("billing")), ["k:1", "k:3"]);
+  });
+
+  it("restores nothing while an earlier message may be hidden on the drain", async () => {
+    await world.seedEarlier(seeds("k:1", "k:2"));
+    world.sandbox.setHarsh(["laggingMetrics"]);
+    await move({ select: { since: new Date(EPOCH + 1) } });
+    world.sandbox.faults.shortPull({ resource: "dead-sub", times: Infinity }, 0);
+    await assert.rejects(bringBack({ waitMs: 0 }), /may still be on dead-sub.*--no-keep-order/);
+    assert.deepEqual(await world.take("billing"), []);
   });
 
   it("takes a dead letter that blocks its key only when told what becomes of the key", async () => {
@@ -185,7 +226,7 @@ describe("quarantine and restore", () => {
     await world.seed(seeds("e1"));
     await assert.rejects(
       move({ name: "plain" }),
-      (error) => error instanceof InputError && /--bucket/.test(error.message),
+      (error) => error instanceof UsageError && /--bucket/.test(error.message),
     );
     await assert.rejects(move({ bucket: "missing", dryRun: true }), /gs:\/\/missing/);
     assert.deepEqual((await move({ name: "plain", bucket: BUCKET })).counts, counts({ quarantined: 1 }));
@@ -202,12 +243,15 @@ describe("quarantine and restore", () => {
     assert.deepEqual([await world.take("billing"), Object.keys(await world.objects()).length], [[], 1]);
   });
 
-  it("names the objects that it cannot read, and restores the rest", async () => {
+  it("names the objects that it cannot read, and restores a key past them only when told to", async () => {
     await world.store(recordOf("1"), "not JSON");
     await world.store(recordOf("2"), JSON.stringify({ ...V1, version: 2 }));
     await world.store(recordOf("3"), JSON.stringify({ ...V1, message: { ...V1.message, data: "AP8*Gw==" } }));
     await world.store(recordOf("4"), STORED);
-    const { counts: got, problems, notes } = await bringBack();
+    const held = await bringBack();
+    assert.deepEqual(held.counts, counts({ skipped: 1, failed: 3 }));
+    assert.match(reasons(held), /a record that cannot be read may be an earlier message.*--no-keep-order/);
+    const { counts: got, problems, notes } = await bringBack({ keepOrder: false });
     assert.match(notes.join(), /may overtake/);
     assert.deepEqual(got, counts({ replayed: 1, failed: 3 }));
     assert.deepEqual(Object.fromEntries(problems.map(({ reason, ids }) => [reason, ids.toSorted()])), {

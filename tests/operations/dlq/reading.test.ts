@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import fc from "fast-check";
 import { DEAD_LETTER } from "../../../client/attributes";
 import { peek } from "../../../operations/dlq/commands/peek";
-import { Previewer } from "../../../operations/dlq/reading/preview";
+import { Previewer } from "../../../operations/dlq/content/preview";
 import { status } from "../../../operations/dlq/commands/status";
 import { range } from "../../client/rig";
 import { SEEDED } from "../../support/table";

@@ -81,12 +81,12 @@ describe("a replay with a transform", () => {
     await quarantine(...world.on("billing", { reason: "r", select: { since: new Date(EPOCH + 2) } }));
     world.sandbox.faults.fail({ call: "Publish" }, { code: "PERMISSION_DENIED" });
     await through(shout);
-    const outcome = await restore(...world.on("billing", { keepOrder: true }));
+    const outcome = await restore(...world.on("billing"));
     assert.deepEqual(events(await world.take("billing")), ["other"]);
     assert.deepEqual(outcome.counts, counts({ replayed: 1, skipped: 2 }));
     assert.match(reasons(outcome), /its repair broke off/);
     await through(shout);
-    await restore(...world.on("billing", { keepOrder: true }));
+    await restore(...world.on("billing"));
     assert.deepEqual(events(await world.take("billing")), ["k:1", "k:bad", "k:3"]);
   });
 

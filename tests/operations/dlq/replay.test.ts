@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { consume, PermanentError } from "../../../client";
 import { replay } from "../../../operations/dlq/commands/replay";
-import { isDone } from "../../../operations/dlq/outcome";
+import { invalid } from "../../../sandbox/errors";
+import { isDone } from "../../../operations/dlq/run/outcome";
 import { ofKey, range } from "../../client/rig";
 import { tempFolder } from "../../support/project";
 import { because, counts, EPOCH, events, reasons, seeds, World } from "./world";
@@ -62,7 +63,7 @@ describe("replay", () => {
       [{ limit: 1 }, "a:0"],
     ] as const;
     for (const [select, expected] of cases) {
-      const { notFound } = await replay(...world.on("dead-sub", { select }));
+      const { notFound } = await replay(...world.on("dead-sub", { select, keepOrder: false }));
       assert.equal(events(await world.take("billing")).join(), expected);
       assert.deepEqual(notFound, "ids" in select ? ["404"] : []);
     }
@@ -77,7 +78,9 @@ describe("replay", () => {
     world.sandbox.faults.onCall(({ name, request }: any) =>
       calls.push(name === "ModifyAckDeadline" && !request.ackDeadlineSeconds ? "Release" : name),
     );
-    const outcome = await replay(...world.on("dead-sub", { select: { attributes: { odd: "1" } }, waitMs: 300 }));
+    const outcome = await replay(
+      ...world.on("dead-sub", { select: { attributes: { odd: "1" } }, keepOrder: false, waitMs: 300 }),
+    );
     assert.deepEqual([outcome.counts, outcome.passes], [counts({ replayed: 15, left: 15 }), 1]);
     assert.ok(calls.indexOf("Release") > calls.lastIndexOf("Acknowledge"));
     assert.equal((await world.onDrain()).length, 15);
@@ -123,13 +126,11 @@ describe("replay", () => {
     const select = { errors: ["TIMED OUT"] };
     const asked: number[] = [];
     const confirm = async ({ overtaking }) => !asked.push(overtaking);
-    await replay(...world.on("billing", { select, confirm }));
-    const dry = await replay(...world.on("billing", { select, dryRun: true }));
+    await replay(...world.on("billing", { select, confirm, keepOrder: false }));
+    const dry = await replay(...world.on("billing", { select, dryRun: true, keepOrder: false }));
     assert.deepEqual([asked, dry.overtaking], [[2], 2]);
 
-    const outcome = await replay(
-      ...world.on("billing", { select: { causes: [dry.groups[0]!.cause] }, keepOrder: true }),
-    );
+    const outcome = await replay(...world.on("billing", { select: { causes: [dry.groups[0]!.cause] } }));
     assert.deepEqual([outcome.counts, outcome.overtaking], [counts({ replayed: 2, skipped: 2, left: 2 }), 0]);
     assert.deepEqual(events(await world.take("billing")).sort(), ["a:1", "free"]);
     const { notFound } = await replay(...world.on("billing", { select: { causes: ["stale", "large-000000"] } }));
@@ -138,9 +139,20 @@ describe("replay", () => {
 
   it("is not done when keepOrder holds back a message that was asked for by ID", async () => {
     const [, second] = await world.seed(seeds("k:1", "k:2"));
-    const outcome = await replay(...world.on("billing", { select: { ids: [second] }, keepOrder: true }));
+    const outcome = await replay(...world.on("billing", { select: { ids: [second] } }));
     assert.deepEqual([outcome.counts, isDone(outcome)], [counts({ failed: 1, left: 1 }), false]);
-    assert.match(reasons(outcome), /an earlier message of its key stays/);
+    assert.match(reasons(outcome), /an earlier message of its key stays.*--no-keep-order/);
+  });
+
+  it("finds a message that the topic refuses by halving, and leaves its key's later ones", async () => {
+    await world.seed(seeds("a:1", "a:bad", "a:3", "a:4", "b:1"));
+    world.sandbox.faults.onCall(({ name, request }: any) => {
+      if (name === "Publish" && events(request.messages).includes("a:bad")) throw invalid("It misfits.");
+    });
+    // At this rate a request has two messages, so a:3 and a:4 have one of their own.
+    const outcome = await replay(...world.on("billing", { rate: 20 }));
+    assert.deepEqual(outcome.counts, counts({ replayed: 2, failed: 1, skipped: 2 }));
+    assert.deepEqual(events(await world.onDrain()).sort(), ["a:3", "a:4", "a:bad"]);
   });
 
   it("takes one list of IDs cause by cause, as peek suggests, and no message outside it", async () => {
@@ -214,7 +226,7 @@ describe("replay", () => {
     await world.subscribe("in-order", { topic: "projects/demo-oncall/topics/dead", enableMessageOrdering: true });
     await world.seed(seeds("k:1", "k:2", "k:3"));
     world.sandbox.faults.shortPull({ resource: "in-order", times: Infinity }, 1);
-    const outcome = await replay(...world.on("billing", { drain: "in-order" }));
+    const outcome = await replay(...world.on("billing", { drain: "in-order", withoutLease: true }));
     assert.deepEqual(events(await world.take("billing")), ["k:1", "k:2", "k:3"]);
     assert.match(outcome.notes.join(), /in-order is ordered/);
   });

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { LIMITS } from "../../../client/attributes";
 import { replay } from "../../../operations/dlq/commands/replay";
-import { FanoutError } from "../../../operations/dlq/errors";
-import { InputError } from "../../../operations/dlq/errors";
+import { FanoutError } from "../../../operations/dlq/problems";
+import { UsageError } from "../../../text/errors";
 import { LiveProject } from "../../../operations/project";
 import { policy, range } from "../../client/rig";
 import { counts, events, PROJECT, reasons, seeds, World } from "./world";
@@ -138,11 +138,17 @@ describe("where a replay goes", () => {
     const body = { policy: policy("viewer", member) };
     await world.connection.call({ api: "cloudresourcemanager", path, body, action: "grant", role: "" });
     world.sandbox.actAs(member);
-    await assert.rejects(replay(...world.on("billing")), /pull from .*dead-sub.*roles\/pubsub.subscriber/);
+    await assert.rejects(
+      replay(...world.on("billing", { withoutLease: true })),
+      /pull from .*dead-sub.*roles\/pubsub.subscriber/,
+    );
     world.sandbox.actAs(undefined);
     await world.connection.pubsub.subscription("dead-sub").iam.setPolicy(policy("subscriber", member));
     world.sandbox.actAs(member);
-    assert.match(reasons(await replay(...world.on("billing"))), /publish to .*orders.*roles\/pubsub.publisher/);
+    assert.match(
+      reasons(await replay(...world.on("billing", { withoutLease: true }))),
+      /publish to .*orders.*roles\/pubsub.publisher/,
+    );
     assert.deepEqual(events(await world.onDrain()), ["e1"]);
   });
 
@@ -151,7 +157,7 @@ describe("where a replay goes", () => {
     await assert.rejects(replay(...world.on("analytics")), /has no dead-letter policy/);
     await assert.rejects(
       replay(...world.on("biling")),
-      new InputError(`there is no subscription biling in ${PROJECT}; did you mean billing?`),
+      new UsageError(`there is no subscription biling in ${PROJECT}; did you mean billing?`),
     );
     await assert.rejects(replay(...world.on("billing", { drain: "shipping" })), /shipping is not a subscription of/);
   });

@@ -2,9 +2,9 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import fc from "fast-check";
 import { SKIP } from "../../../client/attributes";
-import { cutArray, readParts } from "../../../operations/dlq/sending/split-body";
+import { cutArray, readParts } from "../../../operations/dlq/content/split-body";
 import { quarantine } from "../../../operations/dlq/commands/quarantine";
-import { FanoutError } from "../../../operations/dlq/errors";
+import { FanoutError } from "../../../operations/dlq/problems";
 import { restore } from "../../../operations/dlq/commands/restore";
 import { split } from "../../../operations/dlq/commands/split";
 import { SEEDED } from "../../support/table";
@@ -36,6 +36,11 @@ describe("cutting a body", () => {
         assert.deepEqual({ ...part, items: parts.flatMap((each) => each.items) }, JSON.parse(text));
     });
     fc.assert(property, SEEDED);
+  });
+
+  it("cuts a body that is nested too deeply for a recursive parser", () => {
+    const deep = "[".repeat(100_000) + "]".repeat(100_000);
+    assert.deepEqual(cut(`[${deep},1]`, ".", 1), [`[${deep}]`, "[1]"]);
   });
 
   it("says why it cannot", () => {
@@ -125,7 +130,7 @@ describe("split", () => {
   });
 
   it("sends parts made by hand, of a binary body with no eventId", async () => {
-    [id] = await world.seed([{ data: Buffer.from([255]), key: "k" }]);
+    [id] = await world.seed([{ data: Buffer.from([255]), key: "other-key" }]);
     await inTwo({ into: readParts("[1,2]") });
     assert.deepEqual(events(await world.take("billing")), [`${id}#1`, `${id}#2`]);
   });

@@ -1,14 +1,12 @@
 import { join } from "node:path";
-import { mock } from "node:test";
 import { DEAD_LETTER, type OutgoingMessage } from "../../../client/attributes";
+import { batches } from "../../../client/batches";
 import { rpcClient } from "../../../client/transport/connection";
 import { publishBatch } from "../../../client/transport/publish";
 import { Puller, type PulledMessage } from "../../../client/transport/puller";
 import { groupBy } from "../../../model/group-by";
 import { subscriptionPath, topicPath } from "../../../model/paths";
 import { replayAddress, withReplayClause } from "../../../model/replay-filter";
-import { batches } from "../../../operations/dlq/ordering/pass";
-import { Sender } from "../../../operations/dlq/sending/sender";
 import { Connection, type Api } from "../../../operations/google";
 import { startSandbox, type Sandbox } from "../../../sandbox";
 import { serviceAgent } from "../../../sandbox/iam/policies";
@@ -45,17 +43,6 @@ export const counts = (given: object) => ({ replayed: 0, quarantined: 0, skipped
 export function loseAges(connection: Connection) {
   const list = connection.list.bind(connection);
   connection.list = async (call, field) => (/oldest/.test(JSON.stringify(call)) ? [] : list(call, field));
-}
-
-/** A replay packs its requests as if a short wait were long enough. `then` runs after that, before any is sent. */
-export async function withTimeToPack<T>(work: () => Promise<T>, then?: () => Promise<unknown>) {
-  // oxlint-disable-next-line unbound-method
-  const { packAhead } = Sender.prototype;
-  const patched = mock.method(Sender.prototype, "packAhead", async function (this: Sender) {
-    await packAhead.call(this, () => true);
-    await then?.();
-  });
-  return work().finally(() => patched.mock.restore());
 }
 
 /** The topic `orders`, with `billing` and `shipping`, which share the queue `dead` and its drain, `dead-sub`. */
@@ -160,7 +147,7 @@ export class World {
     });
     const ids = new Map<object, string>();
     for (const ofOneKey of groupBy(messages, ({ orderingKey }) => orderingKey).values()) {
-      for (const batch of batches(ofOneKey, 1000, ({ data }) => data.length))
+      for (const batch of batches(ofOneKey, { items: 1000, bytes: 1e6 }, ({ data }) => data.length))
         (await this.publish("dead", ...batch)).forEach((id, index) => ids.set(batch[index]!, id));
     }
     return messages.map((message) => ids.get(message)!);

@@ -13,13 +13,13 @@ import { quarantine } from "../../../operations/dlq/commands/quarantine";
 import { replay } from "../../../operations/dlq/commands/replay";
 import { restore } from "../../../operations/dlq/commands/restore";
 import { split } from "../../../operations/dlq/commands/split";
-import { isDone, type Outcome } from "../../../operations/dlq/outcome";
+import { isDone, type Outcome } from "../../../operations/dlq/run/outcome";
 import { readBacklogs } from "../../../operations/google";
 import type { Call, Failure } from "../../../sandbox";
 import { boundOf } from "../../../sandbox/harsh";
 import { ofKey, until } from "../../client/rig";
 import { tempFolder } from "../../support/project";
-import { MAIN, PROJECT, withTimeToPack, World } from "../../operations/dlq/world";
+import { MAIN, PROJECT, World } from "../../operations/dlq/world";
 
 const attributes = { cities: "東京,Київ" };
 const LETTERS = [
@@ -66,8 +66,7 @@ const moveAll = (world: World, _ = "", waitMs = 0) => quarantine(...world.on("bi
 const COMMANDS: Record<string, Command> = {
   replay: {
     line: `--all --rate ${rate} --wait 0`,
-    // Only the harsh trials have a quiet period, so only theirs send packed requests.
-    run: (world, _, waitMs) => withTimeToPack(() => replay(...world.on("billing", { rate, waitMs }))),
+    run: (world, _, waitMs) => replay(...world.on("billing", { rate, waitMs })),
     end: { handled: LETTERS },
   },
   "replay --transform": {
@@ -78,7 +77,7 @@ const COMMANDS: Record<string, Command> = {
   },
   quarantine: { line: "--all --reason r --wait 0", run: moveAll, end: { bucket: LETTERS } },
   restore: {
-    line: `--all --rate ${rate}`,
+    line: `--all --rate ${rate} --wait 0`,
     before: moveAll,
     run: (world) => restore(...world.on("billing", { rate, waitMs: 0 })),
     end: { bucket: LETTERS, handled: LETTERS },
@@ -166,7 +165,9 @@ async function trial(commandName: string, mode: Mode, fault?: Fault, seed = 1) {
     }
     world.sandbox.setHarsh(mode === "harsh");
     if (mode !== "killed")
-      await command.run(world, id!, waitMs).catch((error: unknown) => assert.match(String(error), /injected a fault/));
+      await command
+        .run(world, id!, waitMs)
+        .catch((error: unknown) => assert.match(String(error), /injected a fault|nothing was sent. A pull failed/));
     else {
       const args = `dlq ${commandName} ${command.line.replace("ID", id!)} billing --yes --project ${PROJECT}`;
       const child = spawn(process.execPath, [MAIN, ...args.split(" ")], { env: world.sandbox.env });

@@ -1,7 +1,7 @@
 import type { Attributes } from "../../../client/attributes";
 import { printable } from "../../../text/printable";
 import type { StoredMessage } from "../letter";
-import { endOfValue, parsePath, rootOf, skipSpace, textOf } from "../sending/json-text";
+import { JsonReader, parsePath, rootOf, stringAt, textOf, type Span } from "./json-text";
 
 export const HIDDEN = "[redacted]";
 const HEX_BYTES = 32;
@@ -33,21 +33,22 @@ export class Previewer {
     return Object.fromEntries(
       Object.entries(attributes).map(([name, value]) => [
         name,
-        this.hides(name) || this.holdsOne(value) ? HIDDEN : value,
+        this.hides(name) || this.mentionsHidden(value) ? HIDDEN : value,
       ]),
     );
   }
 
-  /** An error, less the texts that are hidden in its message. */
+  /** Hides each value in an error that is a hidden field's or attribute's in the error's message. */
   error(error: string, { data, attributes }: Pick<StoredMessage, "data" | "attributes">): string {
     const lower = error.toLowerCase();
     const quoted = new Set<string>();
-    const rest: [value: unknown, isHidden: boolean][] = [[[attributes, data.toString()], false]];
-    for (const [value, isHidden] of rest) {
+    // The list grows while it is walked, with what is inside each value.
+    const values: [value: unknown, isHidden: boolean][] = [[[attributes, data.toString()], false]];
+    for (const [value, isHidden] of values) {
       if (typeof value === "object")
-        for (const [name, inner] of Object.entries(value ?? {})) rest.push([inner, isHidden || this.hides(name)]);
+        for (const [name, inner] of Object.entries(value ?? {})) values.push([inner, isHidden || this.hides(name)]);
       if (typeof value !== "string") continue;
-      if (/^\s*[[{]/.test(value) && rootOf(value)) rest.push([JSON.parse(value.trim()), isHidden]);
+      if (/^\s*[[{]/.test(value) && rootOf(value)) values.push([JSON.parse(value.trim()), isHidden]);
       if (isHidden && value.trim() && lower.includes(value.toLowerCase())) quoted.add(value);
     }
     if (quoted.size === 0) return error;
@@ -58,10 +59,10 @@ export class Previewer {
   body(data: Buffer): string {
     if (data.length === 0) return "(empty)";
     const text = textOf(data);
-    if (this.isRedacting)
-      return text !== undefined && rootOf(text)
-        ? this.cut(this.redacted(text))
-        : "(not JSON, so nothing in it can be redacted)";
+    if (this.isRedacting) {
+      const root = text && rootOf(text);
+      return root ? this.cut(this.redacted(text, root)) : "(not JSON, so nothing in it can be redacted)";
+    }
     if (text !== undefined) return this.cut(text);
     return `(binary) ${data.toString("hex", 0, HEX_BYTES)}${data.length > HEX_BYTES ? "..." : ""}`;
   }
@@ -72,8 +73,8 @@ export class Previewer {
 
   readonly hides = (name: string): boolean => this.names.has(name.toLowerCase());
 
-  /** A string can hold a JSON document of its own. */
-  private holdsOne(text: string): boolean {
+  /** Whether a string may hold a JSON document of its own, with a hidden field in it. */
+  private mentionsHidden(text: string): boolean {
     return [...this.names].some((name) => [`"${name}"`, `"${name}\\`].some((key) => text.toLowerCase().includes(key)));
   }
 
@@ -84,21 +85,17 @@ export class Previewer {
   }
 
   /** The start of a JSON text, without its white space. */
-  private redacted(text: string): string {
+  private redacted(text: string, root: Span): string {
+    const reader = new JsonReader(text, root.start);
     let shown = "";
-    for (let at = skipSpace(text, 0); at < text.length && shown.length <= this.width; at = skipSpace(text, at)) {
-      if (text[at] !== '"') {
-        shown += text[at++];
-        continue;
-      }
-      const token = text.slice(at, (at = endOfValue(text, at)));
-      const value = JSON.parse(token) as string;
-      const colon = skipSpace(text, at);
-      if (text[colon] === ":" && this.hides(value)) {
-        shown += `${token}:"${HIDDEN}"`;
-        at = endOfValue(text, skipSpace(text, colon + 1));
+    let lastString = "";
+    for (let token = reader.token(); token.start < root.end && shown.length <= this.width; token = reader.token()) {
+      if (text[token.start] === ":" && this.hides(lastString)) {
+        reader.value();
+        shown += `:"${HIDDEN}"`;
       } else {
-        shown += this.holdsOne(value) ? `"${HIDDEN}"` : token;
+        lastString = stringAt(text, token);
+        shown += this.mentionsHidden(lastString) ? `"${HIDDEN}"` : text.slice(token.start, token.end);
       }
     }
     return shown;

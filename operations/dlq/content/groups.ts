@@ -8,7 +8,7 @@ export interface Group extends Omit<Cause, "name"> {
   /** What `--cause` takes. Absent for the group of all that came after too many others. */
   readonly cause?: string;
   readonly source: string;
-  /** That of one message, as an example. */
+  /** The error of one message, as an example. */
   readonly reason: string;
   readonly exampleId: string;
   count: number;
@@ -19,6 +19,8 @@ export interface Group extends Omit<Cause, "name"> {
   last: Date;
 }
 
+/** Causes can differ for every message, so all after this many go into one group. */
+const MAX_GROUPS = 1000;
 const OTHER = { cause: undefined, kind: "unknown", pattern: "other reasons", reason: "other reasons" } as const;
 
 /** An error can quote the very field that is to be hidden, so with any redaction only its pattern is shown. */
@@ -31,18 +33,14 @@ export function shownReason(letter: Letter, previewer: Previewer): string {
   return isHidden ? HIDDEN : patternOf(previewer.error(reasonOf(letter), letter));
 }
 
-/** Counts dead letters by source and cause. Causes can differ for every message, so past `most` they go together. */
+/** Counts dead letters by source and cause. */
 export class Groups {
   private readonly groups = new Map<string, Group>();
 
-  constructor(
-    private readonly previewer: Previewer,
-    private readonly most = 1000,
-  ) {}
+  constructor(private readonly previewer: Previewer) {}
 
   add(letter: Letter): Group {
-    const cause = causeOf(letter);
-    const group = this.groupOf(`${letter.source} ${cause.name}`, () => this.describe(letter, cause));
+    const group = this.groupOf(letter);
     group.count++;
     if (blocksKey(letter)) group.blocking++;
     if (letter.originalTime < group.first.getTime()) group.first = new Date(letter.originalTime);
@@ -50,39 +48,38 @@ export class Groups {
     return group;
   }
 
-  /** Adds what another has counted. */
-  merge(counted: ReadonlyMap<string, Group>): void {
-    for (const [key, other] of counted) {
-      const group = this.groupOf(key, () => ({ ...other, count: 0, blocking: 0 }));
-      group.count += other.count;
-      group.blocking += other.blocking;
-      if (other.first < group.first) group.first = other.first;
-      if (other.last > group.last) group.last = other.last;
-    }
-  }
-
-  get counted(): ReadonlyMap<string, Group> {
-    return this.groups;
-  }
-
   /** The largest first. */
   sorted(): Group[] {
-    return [...this.groups.values()].sort((a, b) => b.count - a.count || +a.first - +b.first);
+    return [...this.groups.values()].sort((a, b) => b.count - a.count || a.first.getTime() - b.first.getTime());
   }
 
-  private groupOf(own: string, create: () => Group): Group {
-    const key = this.groups.size < this.most || this.groups.has(own) ? own : "";
-    if (!this.groups.has(key)) this.groups.set(key, { ...create(), ...(!key && OTHER) });
-    return this.groups.get(key)!;
+  private groupOf(letter: Letter): Group {
+    const cause = causeOf(letter);
+    const ownKey = `${letter.source} ${cause.name}`;
+    const fits = this.groups.size < MAX_GROUPS || this.groups.has(ownKey);
+    const key = fits ? ownKey : OTHER.pattern;
+    const group = this.groups.get(key) ?? { ...this.emptyGroup(letter, cause), ...(!fits && OTHER) };
+    this.groups.set(key, group);
+    return group;
   }
 
-  private describe(letter: Letter, { name, kind, pattern }: Cause): Group {
+  private emptyGroup(letter: Letter, { name, kind, pattern }: Cause): Group {
     const { previewer } = this;
     const reason = shownReason(letter, previewer);
-    const isShape = !errorOf(letter) && !isDrill(letter);
-    const shown = isShape ? shapeOf(letter, previewer.hides).slice(0, 200) : previewer.isRedacting ? reason : pattern;
+    const hasError = Boolean(errorOf(letter)) || isDrill(letter);
+    const errorPattern = previewer.isRedacting ? reason : pattern;
     const time = new Date(letter.originalTime);
-    const counts = { count: 0, blocking: 0, first: time, last: time };
-    return { cause: name, kind, source: sourceNameOf(letter), pattern: shown, reason, exampleId: letter.id, ...counts };
+    return {
+      cause: name,
+      kind,
+      source: sourceNameOf(letter),
+      pattern: hasError ? errorPattern : shapeOf(letter, previewer.hides).slice(0, 200),
+      reason,
+      exampleId: letter.id,
+      count: 0,
+      blocking: 0,
+      first: time,
+      last: time,
+    };
   }
 }

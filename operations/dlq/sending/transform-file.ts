@@ -1,10 +1,8 @@
 import { existsSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import type { Repairs, Transform } from "../../../operations/dlq/sending/repair";
 import { UsageError } from "../../../text/errors";
-import { count } from "../../output";
-import type { Story } from "./outcome";
+import type { Transform } from "./repair";
 
 type Exports = { default?: Exports } & Record<string, unknown>;
 
@@ -26,21 +24,4 @@ export async function loadTransform(file: string): Promise<{ name: string; apply
 function fixFor(error: string): string {
   if (/token 'export'|import statement outside a module/.test(error)) return "; for an ES module, end its name in .mjs";
   return error.endsWith("in ES module scope") ? "; for a CommonJS module, end its name in .cjs" : "";
-}
-
-export function describeRepairs(repairs: Repairs | undefined): Pick<Story, "facts" | "details"> {
-  if (!repairs) return {};
-  const details = repairs.examples.flatMap(({ id, before, after }) => {
-    const names = Object.keys({ ...before.attributes, ...after.attributes });
-    const changed = names.filter((name) => before.attributes[name] !== after.attributes[name]);
-    const line = ({ preview, attributes }: typeof before): string =>
-      [preview, ...changed.filter((name) => name in attributes).map((name) => `${name}=${attributes[name]}`)].join(
-        "  ",
-      );
-    return ["", `ID ${id}`, `  before: ${line(before)}`, `  after:  ${line(after)}`];
-  });
-  return {
-    facts: [`Changed by the transform: ${count(repairs.count, "message")}. Originals: ${repairs.records}`],
-    details,
-  };
 }

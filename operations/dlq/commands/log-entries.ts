@@ -37,6 +37,12 @@ export function filterFor(services: readonly string[], texts: readonly string[],
   ].join(" AND ");
 }
 
+export function consoleUrlOf(filter: string, project: string): string {
+  // The console ends a parameter at a bare parenthesis.
+  const query = encodeURIComponent(filter).replaceAll("(", "%28").replaceAll(")", "%29");
+  return `https://console.cloud.google.com/logs/query;query=${query}?project=${encodeURIComponent(project)}`;
+}
+
 /** An entry's words: its message, then what the usual fields say about the error. */
 export function textOf({ textPayload, jsonPayload, protoPayload, httpRequest }: LogEntry): string {
   const { message, msg, error, err, exception, stack_trace: trace } = jsonPayload ?? {};

@@ -1,9 +1,11 @@
-import type { Letter } from "./letter";
-import type { Reading } from "./reading/hidden";
-import { Groups, type Group } from "./reading/groups";
-import type { Previewer } from "./reading/preview";
+import type { Letter } from "../letter";
+import { MAX_EXAMPLES } from "../options";
+import type { Obstacle } from "../problems";
+import type { Reading } from "../reading/hidden";
+import { Groups, type Group } from "../content/groups";
+import type { Previewer } from "../content/preview";
 
-/** They add up to `seen`. All but the first two are still where they were. */
+/** The counts add up to `seen`. Messages that were skipped, failed or left are still where they were. */
 export interface Counts {
   readonly replayed: number;
   readonly quarantined: number;
@@ -14,22 +16,15 @@ export interface Counts {
   readonly left: number;
 }
 
-/** Selected messages that were not dealt with, by why. */
-export interface Problem {
-  readonly result: "skipped" | "failed";
-  readonly reason: string;
+/** Selected messages that stayed where they were, for one reason. */
+export interface Undone extends Obstacle {
   count: number;
   /** The first few. */
   readonly ids: string[];
 }
 
-/** Letters whose causes have been counted, so that their content is no longer needed. */
-export interface Tally {
-  readonly letters: readonly Pick<Letter, "id">[];
-  readonly groups: ReadonlyMap<string, Group>;
-}
-
-interface Ending {
+/** The part of an outcome that the ledger does not count. */
+interface RunFacts {
   readonly drain: string;
   readonly dryRun: boolean;
   readonly seen: number;
@@ -45,7 +40,7 @@ interface Ending {
 }
 
 /** What a command that changes something did or, in a dry run, would do. */
-export interface Outcome extends Ending {
+export interface Outcome extends RunFacts {
   readonly startedAt: Date;
   readonly endedAt: Date;
   readonly counts: Counts;
@@ -56,15 +51,13 @@ export interface Outcome extends Ending {
   readonly overtaking: number;
   /** Messages with a key that were first seen after sending had begun, so that later ones may have gone first. */
   readonly stragglers: number;
-  /** Of those that were dealt with. */
+  /** The causes of the messages that were dealt with. */
   readonly groups: readonly Group[];
-  readonly problems: readonly Problem[];
+  readonly problems: readonly Undone[];
 }
 
 /** Reasons can differ for every message. Past this many, the rest are counted together. */
 const MAX_PROBLEMS = 100;
-const OTHER = "other reasons";
-export const MAX_EXAMPLES = 20;
 
 /** Keeps a run's counts, in memory that does not grow with it. */
 export class Ledger {
@@ -76,7 +69,7 @@ export class Ledger {
   private readonly startedAt = new Date();
   private readonly counts = { replayed: 0, quarantined: 0, skipped: 0, failed: 0 };
   private readonly groups: Groups;
-  private readonly problems = new Map<string, Problem>();
+  private readonly problems = new Map<string, Undone>();
 
   constructor(previewer: Previewer) {
     this.groups = new Groups(previewer);
@@ -86,15 +79,15 @@ export class Ledger {
     return Object.values(this.counts).reduce((sum, count) => sum + count);
   }
 
-  done(settled: readonly Letter[] | Tally, result: "replayed" | "quarantined"): void {
-    this.counts[result] += lettersIn(settled).length;
-    if ("groups" in settled) this.groups.merge(settled.groups);
-    else for (const letter of settled) this.groups.add(letter);
+  done(letters: readonly Letter[], result: "replayed" | "quarantined"): void {
+    this.counts[result] += letters.length;
+    for (const letter of letters) this.groups.add(letter);
   }
 
-  undone(letters: readonly Pick<Letter, "id">[], result: Problem["result"], why: string): void {
+  undone(letters: readonly Pick<Letter, "id">[], { result, reason: ownReason }: Obstacle): void {
     if (letters.length === 0) return;
-    const reason = this.problems.size < MAX_PROBLEMS || this.problems.has(`${result} ${why}`) ? why : OTHER;
+    const fits = this.problems.size < MAX_PROBLEMS || this.problems.has(`${result} ${ownReason}`);
+    const reason = fits ? ownReason : "other reasons";
     const problem = this.problems.get(`${result} ${reason}`) ?? { result, reason, count: 0, ids: [] };
     this.problems.set(`${result} ${reason}`, problem);
     this.counts[result] += letters.length;
@@ -102,13 +95,13 @@ export class Ledger {
     problem.ids.push(...letters.slice(0, MAX_EXAMPLES - problem.ids.length).map(({ id }) => id));
   }
 
-  outcome(ending: Ending): Outcome {
+  outcome(facts: RunFacts): Outcome {
     const { startedAt, passes, arrivedLater, overtaking, stragglers } = this;
     return {
-      ...ending,
+      ...facts,
       startedAt,
       endedAt: new Date(),
-      counts: { ...this.counts, left: ending.seen - this.handled },
+      counts: { ...this.counts, left: facts.seen - this.handled },
       passes,
       arrivedLater,
       overtaking,
@@ -118,10 +111,6 @@ export class Ledger {
     };
   }
 }
-
-export const lettersIn = (all: readonly Letter[] | Tally): Tally["letters"] => ("groups" in all ? all.letters : all);
-
-export const STOPPED = "the command stopped before its turn";
 
 /** Whether the job is known to be done. */
 export function isDone({ counts, stopped, notFound, stragglers, reading }: Outcome): boolean {

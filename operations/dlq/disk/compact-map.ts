@@ -6,7 +6,7 @@ const KEY_WIDTH = 2;
  * Rows of numbers, found by a text. A row takes about 25 bytes and 8 for each column, outside the JavaScript heap, where
  * a `Map` of a million IDs would take hundreds of megabytes.
  */
-export class CompactMap<Column extends string> {
+export class CompactMap<Column extends string = never> {
   size = 0;
   private readonly pages: Float64Array[] = [];
   /** Open addressing. Each slot has a row's number plus one, or 0. */
@@ -19,14 +19,18 @@ export class CompactMap<Column extends string> {
 
   /** The key's row, or -1. */
   find(key: string): number {
-    return this.slots[this.slotOf(...fingerprint(key))]! - 1;
+    return this.rowIn(this.slotOf(...fingerprint(key)));
   }
 
-  /** The key's row. A new one is the last, and holds zeros. */
+  has(key: string): boolean {
+    return this.size > 0 && this.find(key) >= 0;
+  }
+
+  /** The key's row, which is added if need be. A new row is the last, and holds zeros. */
   add(key: string): number {
     const [high, low] = fingerprint(key);
     const slot = this.slotOf(high, low);
-    if (this.slots[slot]) return this.slots[slot] - 1;
+    if (this.rowIn(slot) >= 0) return this.rowIn(slot);
     const row = this.size++;
     if (row % PAGE_ROWS === 0) this.pages.push(new Float64Array(PAGE_ROWS * this.width));
     this.write(row, 0, high);
@@ -44,10 +48,14 @@ export class CompactMap<Column extends string> {
     this.write(row, KEY_WIDTH + this.columns.indexOf(column), value);
   }
 
+  private rowIn(slot: number): number {
+    return (this.slots[slot] ?? 0) - 1;
+  }
+
   private slotOf(high: number, low: number): number {
     const mask = this.slots.length - 1;
     for (let slot = low & mask; ; slot = (slot + 1) & mask) {
-      const row = this.slots[slot]! - 1;
+      const row = this.rowIn(slot);
       if (row < 0 || (this.read(row, 0) === high && this.read(row, 1) === low)) return slot;
     }
   }
@@ -57,12 +65,18 @@ export class CompactMap<Column extends string> {
     for (let row = 0; row < this.size; row++) this.slots[this.slotOf(this.read(row, 0), this.read(row, 1))] = row + 1;
   }
 
+  private pageOf(row: number): Float64Array {
+    const page = this.pages[Math.floor(row / PAGE_ROWS)];
+    if (!page) throw new RangeError(`There is no row ${row}.`);
+    return page;
+  }
+
   private read(row: number, index: number): number {
-    return this.pages[Math.floor(row / PAGE_ROWS)]![(row % PAGE_ROWS) * this.width + index]!;
+    return this.pageOf(row)[(row % PAGE_ROWS) * this.width + index] ?? 0;
   }
 
   private write(row: number, index: number, value: number): void {
-    this.pages[Math.floor(row / PAGE_ROWS)]![(row % PAGE_ROWS) * this.width + index] = value;
+    this.pageOf(row)[(row % PAGE_ROWS) * this.width + index] = value;
   }
 }
 

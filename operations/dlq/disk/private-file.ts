@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 
 /** Where some bytes lie in the file. */
-export type Place = readonly [offset: number, length: number];
+export type Extent = readonly [offset: number, length: number];
 
 const BUFFER_BYTES = 1_000_000;
 const READ_AHEAD_BYTES = 32_000;
@@ -18,9 +18,9 @@ export class PrivateFile {
   private readonly buffer = Buffer.allocUnsafeSlow(BUFFER_BYTES);
   private buffered = 0;
   private written = 0;
-  private last = { offset: 0, bytes: Buffer.alloc(0) };
+  private lastRead = { offset: 0, bytes: Buffer.alloc(0) };
 
-  append(content: Buffer | string): Place {
+  append(content: Buffer | string): Extent {
     const length = Buffer.byteLength(content);
     if (this.buffered + length > BUFFER_BYTES) {
       this.write(this.buffer.subarray(0, this.buffered));
@@ -33,18 +33,21 @@ export class PrivateFile {
     return [offset, length];
   }
 
-  /** A place may span several appends. The bytes may be shared with other reads, and must not be changed. */
-  read([offset, length]: Place): Buffer {
-    const start = offset - this.last.offset;
-    if (start >= 0 && start + length <= this.last.bytes.length) return this.last.bytes.subarray(start, start + length);
+  /** An extent may span several appends. The bytes may be shared with other reads, and must not be changed. */
+  read([offset, length]: Extent): Buffer {
+    const start = offset - this.lastRead.offset;
+    if (start >= 0 && start + length <= this.lastRead.bytes.length)
+      return this.lastRead.bytes.subarray(start, start + length);
     // Where one read follows another, more will, and a call to the system costs more than the bytes.
-    const isNext = start >= 0 && start <= this.last.bytes.length;
-    const bytes = Buffer.allocUnsafe(Math.max(length, isNext ? Math.min(READ_AHEAD_BYTES, this.written - offset) : 0));
+    const isNext = start >= 0 && start <= this.lastRead.bytes.length;
+    const readAhead = isNext ? Math.min(READ_AHEAD_BYTES, this.written - offset) : 0;
+    const bytes = Buffer.allocUnsafe(Math.max(length, readAhead));
     const onDisk = Math.max(0, Math.min(bytes.length, this.written - offset));
-    if (onDisk > 0 && readSync(this.descriptor!, bytes, 0, onDisk, offset) !== onDisk)
-      throw new Error(`Could not read back the private file in ${tmpdir()}.`);
+    const bytesRead =
+      onDisk > 0 && this.descriptor !== undefined ? readSync(this.descriptor, bytes, 0, onDisk, offset) : 0;
+    if (bytesRead !== onDisk) throw new Error(`Could not read back the private file in ${tmpdir()}.`);
     if (onDisk < length) this.buffer.copy(bytes, onDisk, offset + onDisk - this.written);
-    this.last = { offset, bytes };
+    this.lastRead = { offset, bytes };
     return bytes.subarray(0, length);
   }
 

@@ -23,15 +23,17 @@ export interface Selection {
   readonly limit?: number;
 }
 
-/** Tests all but `limit`. */
+/** Tests a letter against every condition but `limit`, and against the queue's named source. */
 export function selector({ named, isShared }: Queue, selection: Selection = {}): (letter: Letter) => boolean {
   const { since, until, causes } = selection;
   const errors = selection.errors?.map((text) => text.toLowerCase());
   const ids = selection.ids && new Set(selection.ids);
   const keys = selection.keys && new Set(selection.keys);
   const attributes = Object.entries(selection.attributes ?? {});
+  // A letter that names no source belongs to the named one only if no other shares the queue.
+  const isFromNamed = ({ source }: Letter): boolean => !named || (source ? wasCalled(named, source) : !isShared);
   return (letter) =>
-    (!named || (letter.source ? wasCalled(named, letter.source) : !isShared)) &&
+    isFromNamed(letter) &&
     (!ids || ids.has(letter.id)) &&
     (!keys || keys.has(letter.orderingKey ?? "")) &&
     attributes.every(([name, value]) => letter.attributes[name] === value) &&
@@ -44,5 +46,5 @@ export function selector({ named, isShared }: Queue, selection: Selection = {}):
 /** The two names by which `causes` can select a message. */
 export function namesOf(letter: Letter): string[] {
   const { name } = causeOf(letter);
-  return [name, name.split("-")[0]!];
+  return [name, name.slice(0, name.indexOf("-"))];
 }

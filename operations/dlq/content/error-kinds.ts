@@ -1,15 +1,15 @@
-// What sort of trouble an error speaks of, and what is usually done about it.
+// What sort of trouble an error speaks of.
 
-export type Kind = "tooLarge" | "transient" | "schema" | "staleReference" | "refused" | "unknown";
+export type ErrorKind = "tooLarge" | "transient" | "schema" | "staleReference" | "refused" | "unknown";
 
 /** A number counts as an HTTP status only beside a word that says so: order 404 is not one. */
-export const status = (codes: string): string =>
+export const httpStatus = (codes: string): string =>
   String.raw`\b(?:http(?:/[\d.]+)?|status(?:[ _]?code)?|code|responded(?: with)?|returned|answered|response)\W{0,3}(?:${codes})\b`;
 
 const words = (...patterns: string[]): RegExp => new RegExp(patterns.join("|"), "i");
 
 /** The first match wins, so the narrow ones come first: "invalid: too large" is too large. */
-const PATTERNS: readonly (readonly [Kind, RegExp])[] = [
+const PATTERNS: readonly (readonly [ErrorKind, RegExp])[] = [
   [
     "tooLarge",
     words(
@@ -18,7 +18,7 @@ const PATTERNS: readonly (readonly [Kind, RegExp])[] = [
       "(?:exceed\\w*|larger than|over) (?:the )?(?:max\\w*|limit|allowed)[^.]{0,30}(?:size|bytes|length|[\\d#])",
       "(?:size|memory)[^.]{0,30}exceed",
       "out ?of ?memory|\\boom",
-      status("413"),
+      httpStatus("413"),
     ),
   ],
   [
@@ -29,7 +29,7 @@ const PATTERNS: readonly (readonly [Kind, RegExp])[] = [
       "connection (?:\\w+ )?(?:refused|reset|closed|lost|terminated)|(?:could not|failed to|unable to) connect",
       "deadlock|could not serialize access|contention|too many (?:requests|connections|clients)",
       "rate[ _-]?limit|quota|resource[ _]exhausted",
-      status("408|429|5[\\dx]{2}"),
+      httpStatus("408|429|5[\\dx]{2}"),
     ),
   ],
   [
@@ -48,25 +48,19 @@ const PATTERNS: readonly (readonly [Kind, RegExp])[] = [
       "cannot read propert|type ?error|null ?pointer|key ?error|violates|(?:column|field|property)[^.]{0,60}(?:not found|not exist)",
     ),
   ],
-  ["refused", words("refus|reject|declin|forbidden|unauthori[sz]ed|bad request|unprocessable", status("4[\\dx]{2}"))],
+  [
+    "refused",
+    words("refus|reject|declin|forbidden|unauthori[sz]ed|bad request|unprocessable", httpStatus("4[\\dx]{2}")),
+  ],
 ];
 
 /** An endpoint's own 4xx is a refusal, whatever words come with it, as in "HTTP 404 Not Found". */
-const ENDPOINT_REFUSAL = words(status("(?!408|413|429)4[\\dx]{2}"));
+const ENDPOINT_REFUSAL = words(httpStatus("(?!408|413|429)4[\\dx]{2}"));
 const MAX_CHARACTERS = 2000;
 
 /** A guess from the words of an error, or of its pattern. */
-export function kindOf(text: string): Kind {
+export function kindOf(text: string): ErrorKind {
   const start = text.slice(0, MAX_CHARACTERS);
   if (ENDPOINT_REFUSAL.test(start)) return "refused";
   return PATTERNS.find(([, pattern]) => pattern.test(start))?.[0] ?? "unknown";
 }
-
-export const NEXT_STEP = {
-  transient: "replay",
-  schema: "fix, then replay",
-  tooLarge: "split",
-  refused: "quarantine",
-  staleReference: "quarantine",
-  unknown: "investigate",
-} as const satisfies Record<Kind, string>;
