@@ -57,7 +57,9 @@ export function parsing<T>(what: string, parse: () => T): T {
   try {
     return parse();
   } catch (error) {
-    throw error instanceof ApiError ? error : invalid(`Invalid ${what}: ${(error as Error).message}`);
+    throw error instanceof ApiError
+      ? error
+      : invalid(`Invalid ${what}: ${error instanceof Error ? error.message : String(error)}`);
   }
 }
 

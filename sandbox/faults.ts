@@ -49,6 +49,7 @@ function register<T>(set: Set<T>, item: T): () => void {
   return () => void set.delete(item);
 }
 
+/** The armed faults of one sort, each with how many matching calls it has seen. */
 class Rules<Effect> extends Set<{ match: CallMatch; effect: Effect; seen: number }> {
   arm(match: CallMatch, effect: Effect): () => void {
     return register(this, { match, effect, seen: 0 });
@@ -59,7 +60,8 @@ class Rules<Effect> extends Set<{ match: CallMatch; effect: Effect; seen: number
     let effect: Effect | undefined;
     for (const rule of this) {
       const { call = name, resource: wanted = resource, nth = 1, times = 1 } = rule.match;
-      if (call !== name || (wanted !== resource && !resource.endsWith(`/${wanted}`))) continue;
+      const isResource = wanted === resource || resource.endsWith(`/${wanted}`);
+      if (call !== name || !isResource) continue;
       rule.seen++;
       if (rule.seen >= nth && rule.seen < nth + times) effect ??= rule.effect;
     }

@@ -1,4 +1,3 @@
-import { seededRandom } from "./random";
 import { stableNumber } from "./resources";
 
 /**
@@ -57,6 +56,17 @@ export const HARSH_BEHAVIOURS = Object.keys(BEHAVIOURS) as readonly HarshBehavio
 
 export const boundOf = (behaviour: HarshBehaviour): number => BEHAVIOURS[behaviour].most;
 
+/** The Park-Miller generator: enough to shuffle with, and the same for the same seed. */
+export function seededRandom(seed: number): () => number {
+  if (!Number.isSafeInteger(seed)) throw new RangeError(`seed must be a whole number, got ${seed}`);
+  const modulus = 2 ** 31 - 1;
+  let state = (Math.abs(seed) % (modulus - 1)) + 1;
+  return () => {
+    state = (state * 48_271) % modulus;
+    return state / modulus;
+  };
+}
+
 /** Decides when each behaviour strikes. Each has dice of its own, so that switching one on does not change another. */
 export class Harshness {
   private dice = new Map<HarshBehaviour, () => number>();
@@ -74,6 +84,11 @@ export class Harshness {
 
   has(behaviour: HarshBehaviour): boolean {
     return this.dice.has(behaviour);
+  }
+
+  /** The most items that the next page of a listing may hold. */
+  pageLimit(): number {
+    return (this.roll("shortPages") || Infinity) - 1;
   }
 
   /** 0 if the behaviour does not strike this time, or else a whole number from 1 to its bound. */

@@ -1,6 +1,6 @@
 // A local model of the Google APIs that the stack uses, for rehearsals and tests. It is not Google Cloud.
 import { FaultInjector, type Faults } from "./faults";
-import { type Harsh, Harshness } from "./harsh";
+import { type Harsh, Harshness, seededRandom } from "./harsh";
 import { customRoleRoutes } from "./iam/custom-roles";
 import { keyRoutes } from "./iam/id-tokens";
 import { Iam } from "./iam/policies";
@@ -17,7 +17,6 @@ import { pubsubType, toJson } from "./pubsub/protos";
 import { pubsubRoutes } from "./pubsub/rpc";
 import { schemaHandlers } from "./pubsub/schemas/handlers";
 import { snapshotHandlers } from "./pubsub/snapshots";
-import { seededRandom } from "./random";
 import type { Json } from "./resources";
 import { grpcServer } from "./server/grpc";
 import { listen } from "./server/listener";
@@ -116,7 +115,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
   const buckets = new Buckets(iam, time);
   const projects = new Projects(iam);
 
-  const parts = [
+  const handlerSets = [
     messageHandlers,
     topicHandlers,
     subscriptionHandlers,
@@ -124,7 +123,7 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
     schemaHandlers,
     policyHandlers,
   ];
-  const handlers = Object.fromEntries(parts.flatMap((part) => Object.entries(part(broker))));
+  const handlers = Object.fromEntries(handlerSets.flatMap((handlersOf) => Object.entries(handlersOf(broker))));
   const routes = [
     ...pubsubRoutes(handlers),
     ...monitoring.routes(),

@@ -26,7 +26,7 @@ const listSchema = z.object({
   pageToken: z.string().optional(),
 });
 
-type Entry = z.infer<typeof entrySchema>;
+type LogEntry = z.infer<typeof entrySchema>;
 
 function timeRank(text: string): number {
   demand(!Number.isNaN(Date.parse(text)), `Invalid filter: "${text}" is not a timestamp.`);
@@ -39,15 +39,15 @@ function severityRank(text: string): number {
   return rank;
 }
 
-/** Every value inside, on a line of its own. */
-const textOf = (value: unknown): string =>
-  typeof value === "object"
-    ? Object.values(value ?? {})
-        .map(textOf)
-        .join("\n")
-    : `${value as string}`;
+/** A value as text. Each value inside an object gets a line of its own. */
+function textOf(value: unknown): string {
+  if (typeof value !== "object") return typeof value === "string" ? value : (JSON.stringify(value) ?? "undefined");
+  return Object.values(value ?? {})
+    .map(textOf)
+    .join("\n");
+}
 
-function read(entry: Entry, [first, ...rest]: string[]): Field {
+function read(entry: LogEntry, [first, ...rest]: string[]): Field {
   if (first === undefined) return { text: textOf(entry) };
   if (first === "severity") return { text: entry.severity ?? "DEFAULT", rank: severityRank };
   const value = [camelCase(first), ...rest].reduce<unknown>((inner, key) => (inner as Json | undefined)?.[key], entry);
@@ -58,7 +58,7 @@ function read(entry: Entry, [first, ...rest]: string[]): Field {
 
 /** Cloud Logging's entries: written by a test or a consumer, and read back through a filter. */
 export function loggingRoutes(iam: Iam, time: Timeline, harsh: Harshness): Route[] {
-  const entries: Entry[] = [];
+  const entries: LogEntry[] = [];
   return [
     route("logging.entries.write", "POST /v2/entries:write", ({ body }) => {
       const { logName, resource, labels: shared, entries: given } = checked(writeSchema, body);
@@ -84,7 +84,7 @@ export function loggingRoutes(iam: Iam, time: Timeline, harsh: Harshness): Route
           matches(query, (path) => read(entry, path));
         return isMatch ? [[sortable(Date.parse(entry.timestamp)) + sortable(index), entry] as const] : [];
       });
-      return page("entries", found, request, harsh);
+      return page("entries", found, request, harsh.pageLimit());
     }),
   ];
 }

@@ -13,7 +13,7 @@ const inOwnProject = (name: string): string =>
 
 const finished = (response: Json): Json => ({ name: "operations/finished", done: true, response });
 
-/** Projects and their enabled APIs, and the policies of keys, tables and service accounts. All of those exist. */
+/** Projects and their enabled APIs, and the policies of keys, tables and service accounts. Every project, key, table and account exists. */
 export class Projects {
   readonly services = new Collection<Json>();
 

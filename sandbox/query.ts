@@ -57,11 +57,12 @@ export function parseQuery(source: string): Query {
 
   function comparison(path: string[], operator: string): Query {
     if (operator === ":" && tokens.accept("*")) return { path, operator, values: [""] };
-    const called = FUNCTIONS.some((name) => name.split(".")[0] === tokens.peek());
+    const isCall = FUNCTIONS.some((name) => name.split(".")[0] === tokens.peek());
     let values = tokens.accept("(") ? tokens.closing(separated("OR", value)) : [value()];
     let test = operator.replace("!~", "=~").replace("!=", "=");
-    if (called && tokens.accept("(")) {
-      test = values[0]!.replace("one_of", "=");
+    if (isCall && tokens.accept("(")) {
+      const [functionName = ""] = values;
+      test = functionName.replace("one_of", "=");
       values = tokens.closing(separated(",", value));
     }
     const isFull = test.endsWith("full_match");

@@ -1,6 +1,5 @@
 import { createHash } from "node:crypto";
 import { ApiError, demand } from "./errors";
-import type { Harshness } from "./harsh";
 
 export type Json = Record<string, unknown>;
 
@@ -17,14 +16,14 @@ export function page<T>(
   field: string,
   items: Iterable<readonly [string, T]>,
   request: PageRequest,
-  harsh?: Harshness,
+  limit = MAX_PAGE_SIZE,
 ): Json {
   const asked = Number(request.pageSize ?? 0);
   demand(Number.isInteger(asked) && asked >= 0, `Invalid page size: ${request.pageSize}.`);
-  const size = Math.min(asked || DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, (harsh?.roll("shortPages") || Infinity) - 1);
+  const size = Math.min(asked || DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, limit);
   const after = Buffer.from(request.pageToken ?? "", "base64url").toString();
   const rest = [...items].filter(([key]) => key > after).sort(([a], [b]) => (a < b ? -1 : 1));
-  // An empty first page still needs a token, and this one sorts before every key.
+  // An empty first page still needs a token, so it gets one that sorts before every key.
   const last = rest[size - 1]?.[0] ?? (after || "\0");
   return {
     ...(rest.length > 0 && size > 0 && { [field]: rest.slice(0, size).map(([, item]) => item) }),

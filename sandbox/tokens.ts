@@ -32,6 +32,7 @@ export class Tokens {
     return parsed;
   }
 
+  /** Passes on what was just parsed, if nothing follows it. */
   ending<T>(parsed: T): T {
     this.expect("");
     return parsed;
@@ -39,12 +40,18 @@ export class Tokens {
 
   /** A bare word or a quoted string. */
   text(): string {
-    return /^\w/.test(this.peek()) ? this.tokens[this.position++]! : this.quoted();
+    return /^\w/.test(this.peek()) ? this.take() : this.quoted();
   }
 
   quoted(): string {
     if (!/^(["']).*\1$/s.test(this.peek())) throw this.expected("a quoted string");
-    return this.unescape(this.tokens[this.position++]!.slice(1, -1));
+    return this.unescape(this.take().slice(1, -1));
+  }
+
+  private take(): string {
+    const token = this.peek();
+    this.position++;
+    return token;
   }
 
   private expected(what: string): Error {

@@ -8,7 +8,7 @@ import { readBacklogs, readSeries, type Connection } from "../google";
 import { asAnswer } from "../project";
 
 /** A consumer that runs once a day still counts as reading. */
-const PATIENCE = DAY + HOUR;
+const UNREAD_AFTER = DAY + HOUR;
 
 export async function checkBacklogs(connection: Connection, { subscriptions, sources }: Context): Promise<Finding[]> {
   const { project } = connection;
@@ -16,18 +16,20 @@ export async function checkBacklogs(connection: Connection, { subscriptions, sou
   if (isUnseen(backlogs)) return [unread("unread-backlog", `projects/${project}`, backlogs)];
   const old = [...subscriptions.values()].flatMap((subscription) => {
     const { depth = 0, oldestAgeSeconds: age = 0 } = backlogs.get(subscription.name) ?? {};
-    return depth > 0 && age > Math.min(PATIENCE, subscription.retention / 2) ? [{ ...subscription, depth, age }] : [];
+    return depth > 0 && age > Math.min(UNREAD_AFTER, subscription.retention / 2)
+      ? [{ ...subscription, depth, age }]
+      : [];
   });
-  const read = old.length > 0 ? await recentlyAcked(connection).catch(asAnswer) : new Set();
-  if (isUnseen(read)) return [unread("unread-backlog", `projects/${project}`, read)];
+  const acked = old.length > 0 ? await recentlyAcked(connection).catch(asAnswer) : new Set();
+  if (isUnseen(acked)) return [unread("unread-backlog", `projects/${project}`, acked)];
 
   const faults = old
-    .filter(({ name, age, retention }) => !read.has(name) || age > retention / 2)
+    .filter(({ name, age, retention }) => !acked.has(name) || age > retention / 2)
     .map(({ path, name, topic, depth, age, retention }) => {
-      const acks = read.has(name) ? "Some messages were acked in the last day" : "Nothing was acked in the last day";
+      const acks = acked.has(name) ? "Some messages were acked in the last day" : "Nothing was acked in the last day";
       const state = `${acks}, and its backlog is ${depth.toLocaleString("en-US")}.`;
       const message = `${state} The oldest message is ${roughly(age)} old, and is deleted at ${formatDuration(retention)}.`;
-      const fix = read.has(name)
+      const fix = acked.has(name)
         ? "Raise its retention, and find what holds the consumer up."
         : "Start its consumer. If it has none any more, delete it.";
       if (!sources.has(topic)) return fault("unread-backlog", path, message, fix);
@@ -59,10 +61,10 @@ function roughly(seconds: number): string {
 async function recentlyAcked(connection: Connection): Promise<Set<string>> {
   const filter = `metric.type = "pubsub.googleapis.com/subscription/ack_message_count" AND resource.labels.project_id = "${connection.project}"`;
   const aggregation = { alignmentPeriod: `${HOUR}s`, perSeriesAligner: "ALIGN_SUM" };
-  const series = await readSeries(connection, "acks", { filter, aggregation }, PATIENCE * 1000);
-  const acked = series.filter(
+  const series = await readSeries(connection, "acks", { filter, aggregation }, UNREAD_AFTER * 1000);
+  const byConsumers = series.filter(
     ({ metric, points }) =>
       metric.labels?.delivery_type !== "filter" && points?.some(({ value }) => Number(value.int64Value) > 0),
   );
-  return new Set(acked.map(({ resource }) => resource.labels.subscription_id));
+  return new Set(byConsumers.map(({ resource }) => resource.labels.subscription_id));
 }

@@ -62,10 +62,10 @@ export class Connection {
       this.clients.get(endpoint) ??
       new PubSub({
         projectId: project,
-        // Named in both cases, or the library would take it from the environment.
+        // Google's own endpoint is named too, or the library would take one from the environment.
         apiEndpoint: emulatorHost ?? endpoint,
         emulatorMode: Boolean(emulatorHost),
-        // google-gax has its own copy of the class.
+        // google-gax has its own copy of the auth library, whose types differ from ours.
         authClient: authClient as ClientConfig["authClient"],
         ...(emulatorHost && region && { "grpc.default_authority": endpoint }),
         ...WIDE_WINDOW,

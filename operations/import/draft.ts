@@ -1,7 +1,7 @@
 // A table for what exists, checked by the table's own rules and compared with the project before it is handed out.
 import { differences, type Difference } from "../../model/compare/settings";
 import { subscriptionPath, topicPath } from "../../model/paths";
-import { byPath, type Role, type Subscription, type Topic } from "../../model/topology";
+import { byPath, type Subscription, type Topic } from "../../model/topology";
 import type { ResolvedTable, ResolvedQueue, ResolvedSubscription, ResolvedTopic } from "../../model/resolved";
 import { errorsAmong, TableError } from "../../table/problems";
 import { refuse } from "../../text/errors";
@@ -9,23 +9,25 @@ import { resolveTable } from "../../table/resolve/table";
 import { topologyOf } from "../../table/expand";
 import { layOut, type Found, type ImportedTable, type Layout } from "./layout";
 
-type Kind = Exclude<Role, "quarantine bucket">;
+/** A topic or subscription that the table declares, by its role, with the row or queue that it comes from. */
+type Declaration =
+  | { readonly role: "topic"; readonly holder: ResolvedTopic }
+  | { readonly role: "subscription"; readonly holder: ResolvedSubscription }
+  | { readonly role: "dead-letter topic" | "drain"; readonly holder: ResolvedQueue };
 
-/** What the table declares, with what exists under that name and how the second `up` changes it. */
-export interface Entry {
+/** A declaration, with what exists under its name and how the second `up` changes that. */
+export type Adoption = Declaration & {
   readonly path: string;
-  readonly kind: Kind;
-  readonly holder: ResolvedTopic | ResolvedQueue | ResolvedSubscription;
   readonly live?: Topic | Subscription;
   readonly changes: readonly Difference[];
-}
+};
 
 export interface Draft extends Layout {
-  readonly entries: readonly Entry[];
+  readonly adoptions: readonly Adoption[];
 }
 
 /** What adoption may change. Any other difference means that the table cannot say what exists. */
-const INTENDED: Record<Kind, (change: Difference) => boolean> = {
+const INTENDED: Record<Adoption["role"], (change: Difference) => boolean> = {
   topic: () => false,
   subscription: ({ key }) => /^(retry|expiration|deadLetter)/.test(key),
   "dead-letter topic": ({ key, live }) =>
@@ -39,35 +41,36 @@ export function draftTable(facts: Found): Draft {
   // Leaving a row out can only affect the rows on its topic or queue, so this ends within a few rounds.
   for (;;) {
     const { table, leftOut } = layOut(facts, rejected);
-    if (!table.topics && !table.subscriptions) return { table, leftOut, entries: [] };
+    if (!table.topics && !table.subscriptions) return { table, leftOut, adoptions: [] };
     const before = rejected.size;
     const resolved = check(table, facts.project, rejected);
-    const entries = (resolved ? holdersOf(resolved) : []).map(({ holder, resource }): Entry => {
-      const found = live.get(resource.path);
-      const changes = found ? differences(resource, found) : [];
-      return { path: resource.path, kind: resource.row!.role as Kind, holder, live: found, changes };
-    });
-    for (const { path, kind, changes } of entries) {
-      const change = changes.find((each) => !INTENDED[kind](each));
+    const adoptions = resolved ? adoptionsOf(resolved, live) : [];
+    for (const { path, role, changes } of adoptions) {
+      const change = changes.find((each) => !INTENDED[role](each));
       if (change)
         rejected.set(path, `the table would change its ${change.key} from ${change.live} to ${change.declared}`);
     }
-    if (rejected.size === before) return { table, leftOut, entries };
+    if (rejected.size === before) return { table, leftOut, adoptions };
   }
 }
 
-/** Each topic and subscription of a table, with the row or queue that it comes from. */
-function holdersOf(resolved: ResolvedTable): { holder: Entry["holder"]; resource: Topic | Subscription }[] {
+function adoptionsOf(resolved: ResolvedTable, existing: ReadonlyMap<string, Topic | Subscription>): Adoption[] {
   const { topics, subscriptions } = topologyOf(resolved);
-  const resources = byPath<Topic | Subscription>([...topics, ...subscriptions]);
-  const find = (holder: Entry["holder"], path: string) => ({ holder, resource: resources.get(path)! });
+  const declared = byPath<Topic | Subscription>([...topics, ...subscriptions]);
+  const adoption = (declaration: Declaration, path: string): Adoption => {
+    const resource = declared.get(path);
+    const live = existing.get(path);
+    return { ...declaration, path, live, changes: resource && live ? differences(resource, live) : [] };
+  };
   return [
-    ...resolved.topics.map((topic) => find(topic, topicPath(topic.project, topic.name))),
-    ...resolved.queues.flatMap((queue) => [
-      find(queue, topicPath(queue.project, queue.name)),
-      find(queue, subscriptionPath(queue.project, queue.drain)),
+    ...resolved.topics.map((holder) => adoption({ role: "topic", holder }, topicPath(holder.project, holder.name))),
+    ...resolved.queues.flatMap((holder) => [
+      adoption({ role: "dead-letter topic", holder }, topicPath(holder.project, holder.name)),
+      adoption({ role: "drain", holder }, subscriptionPath(holder.project, holder.drain)),
     ]),
-    ...resolved.subscriptions.map((row) => find(row, subscriptionPath(row.project, row.name))),
+    ...resolved.subscriptions.map((holder) =>
+      adoption({ role: "subscription", holder }, subscriptionPath(holder.project, holder.name)),
+    ),
   ];
 }
 

@@ -3,13 +3,12 @@ import { topicPath } from "../../model/paths";
 import { commandLine } from "../../text/shell-quote";
 import { DELETED_SCHEMA, queueOf, type Grant, type Resource, type Schema } from "../../model/topology";
 import { isUnseen } from "../../model/unknown";
-import type { ResolvedSubscription } from "../../model/resolved";
-import { Refusal } from "../../text/errors";
+import { Refusal, refusalOf } from "../../text/errors";
 import { ROLES } from "../../table/expand/project";
 import { nearest } from "../../text/suggest";
 import { parseReader } from "../../table/values/member";
 import { asAnswer, type LiveProject } from "../project";
-import { draftTable } from "./draft";
+import { draftTable, type Adoption } from "./draft";
 import type { ImportedTable } from "./layout";
 import type { Existing } from "./queues";
 import { remarksOn, type Remark } from "./remarks";
@@ -50,43 +49,37 @@ export async function importProject(live: LiveProject, options: ImportOptions = 
     ...existing.topics.map((topic) => readMembers(topic, ROLES.publish)),
     ...existing.subscriptions.map((subscription) => readMembers(subscription, ROLES.consume)),
     ...existing.topics.map(async ({ path, schema }) => {
-      const answer =
-        schema &&
-        schema.path !== DELETED_SCHEMA &&
-        wanted.has(path) &&
-        (await live.schema(schema.path).catch(asAnswer));
-      if (answer && !isUnseen(answer)) schemas.set(path, answer);
+      if (!schema || schema.path === DELETED_SCHEMA || !wanted.has(path)) return;
+      const answer = await live.schema(schema.path).catch(asAnswer);
+      if (!isUnseen(answer)) schemas.set(path, answer);
     }),
   ]);
 
   const facts = { ...existing, project, wanted, members, schemas, plainEndpoints: options.plainEndpoints ?? false };
-  const { table, entries, leftOut } = draftTable(facts);
-  const remarks = remarksOn({ table, entries }, facts);
-  for (const { path: row, kind, live: found } of entries.filter(({ holder }) => !("drain" in holder))) {
-    if (notes.has(row)) remarks.push({ row, kind: "note", text: notes.get(row)! });
+  const { table, adoptions, leftOut } = draftTable(facts);
+  const remarks = remarksOn({ table, adoptions }, facts);
+  for (const { path: row, role, live: found } of adoptions) {
+    if (role !== "topic" && role !== "subscription") continue;
+    const note = notes.get(row);
+    if (note) remarks.push({ row, kind: "note", text: note });
     const [, tool] = /\bgoog-(terraform|pulumi)-provisioned\b/.exec(Object.keys(found?.labels ?? {}).join()) ?? [];
     if (tool)
-      remarks.push({ row, kind: "note", text: `This ${kind} was made with ${tool}: take it out of that state first.` });
+      remarks.push({ row, kind: "note", text: `This ${role} was made with ${tool}: take it out of that state first.` });
   }
   return {
     project,
     table,
     remarks,
     leftOut: [...leftOut].sort(([a], [b]) => (a < b ? -1 : 1)).map(([resource, reason]) => ({ resource, reason })),
-    secrets: entries.flatMap(({ path, holder }) => {
-      const key = (holder as ResolvedSubscription).push?.secretFrom;
-      if (!key) return [];
-      const read = commandLine(
-        "gcloud",
-        "pubsub",
-        "subscriptions",
-        "describe",
-        path,
-        "--format=value(pushConfig.pushEndpoint)",
-      );
-      return [{ key, command: `${read} | ${commandLine("pulumi", "config", "set", "--secret", key)}` }];
-    }),
+    secrets: adoptions.flatMap(secretsOf),
   };
+}
+
+function secretsOf({ path, role, holder }: Adoption): Import["secrets"] {
+  const key = role === "subscription" && holder.push?.secretFrom;
+  if (!key) return [];
+  const read = ["gcloud", "pubsub", "subscriptions", "describe", path, "--format=value(pushConfig.pushEndpoint)"];
+  return [{ key, command: `${commandLine(...read)} | ${commandLine("pulumi", "config", "set", "--secret", key)}` }];
 }
 
 /** The paths of the topics asked for, their subscriptions, and the dead-letter topics and drains of those. */
@@ -109,16 +102,9 @@ function choose(project: string, { topics, subscriptions }: Existing, asked?: re
   return new Set([...chosen, ...subscriptions.filter(({ topic }) => chosen.has(topic)).map(({ path }) => path)]);
 }
 
-/** Those that a table can name. Grants are additive, so all others stay as they are. */
+/** The holders of a role that a table can name. Grants are additive, so all other holders stay as they are. */
 function membersWith(wanted: string, grants: readonly Grant[]): string[] {
   return grants
     .flatMap(({ role, condition, member }) => (role === wanted && !condition ? member : []))
-    .filter((member) => {
-      try {
-        return parseReader(member);
-      } catch (error) {
-        if (error instanceof Refusal) return false;
-        throw error;
-      }
-    });
+    .filter((member) => !refusalOf(() => parseReader(member)));
 }

@@ -5,7 +5,7 @@ import { byQueue, deliveryOf, queueOf, type Schema, type Subscription, type Topi
 import { BUCKET_LABEL } from "../../table/expand/pubsub";
 import { drainObstacle, subscriptionObstacle, topicObstacle } from "./obstacles";
 import { chooseDrain, deadLetterKeys, type Existing } from "./queues";
-import { compact, isPlainUrl, subscriptionRow, topicRow, type Row } from "./rows";
+import { compact, isPlainUrl, subscriptionRow, topicRow, type TableKeys } from "./rows";
 
 export interface Found extends Existing {
   readonly project: string;
@@ -18,21 +18,25 @@ export interface Found extends Existing {
   readonly plainEndpoints: boolean;
 }
 
-export type ImportedTable = Row & {
-  readonly topics?: Record<string, Row>;
-  readonly subscriptions?: Record<string, Row>;
+export type ImportedTable = TableKeys & {
+  readonly topics?: Record<string, TableKeys>;
+  readonly subscriptions?: Record<string, TableKeys>;
+  readonly quarantine?: { readonly bucket?: string; readonly location?: string };
 };
 
 export interface Layout {
   readonly table: ImportedTable;
-  /** The reason, by path. */
+  /** By path, why each resource is left out. */
   readonly leftOut: ReadonlyMap<string, string>;
 }
 
 export function layOut(facts: Found, rejected: ReadonlyMap<string, string>): Layout {
   const { topics, rows: sources, copies, queues, drains, leftOut, isElsewhere } = sortOut(facts, rejected);
   const rows = [...sources, ...copies];
-  const forwardsElsewhere = (row: Subscription): boolean => Boolean(queueOf(row)) && isElsewhere(queueOf(row)!);
+  const forwardsElsewhere = (row: Subscription): boolean => {
+    const queue = queueOf(row);
+    return queue ? isElsewhere(queue) : false;
+  };
   const membersOf = (path: string): readonly string[] => facts.members.get(path) ?? [];
   const deadLetters = deadLetterKeys(
     sources.filter((row) => !forwardsElsewhere(row)),
@@ -43,8 +47,8 @@ export function layOut(facts: Found, rejected: ReadonlyMap<string, string>): Lay
   const owned = new Set(topics.map(({ path }) => path));
   const secrets = new Set<string>();
 
-  const toRow = (row: Subscription): Row => {
-    const isSecret = row.push && !(facts.plainEndpoints && isPlainUrl(row.push.endpoint!));
+  const toRow = (row: Subscription): TableKeys => {
+    const isSecret = row.push && !(facts.plainEndpoints && isPlainUrl(row.push.endpoint ?? ""));
     const secretFrom = isSecret
       ? freeName(`pushUrl-${row.name.replace(/[^\w-]/g, "_")}`, (key) => secrets.has(key))
       : undefined;
@@ -74,7 +78,7 @@ interface Sorted {
   readonly topics: Topic[];
   readonly queues: Topic[];
   readonly rows: Subscription[];
-  /** Exports of a queue. */
+  /** The export subscriptions of a dead-letter topic, which stay as rows beside its drain. */
   readonly copies: Subscription[];
   readonly isElsewhere: (queue: string) => boolean;
   /** By the dead-letter topic's path. */
@@ -84,24 +88,26 @@ interface Sorted {
 
 function sortOut(facts: Found, rejected: ReadonlyMap<string, string>): Sorted {
   const leftOut = new Map(rejected);
+  /** The wanted resources that have no obstacle. Those that have one go into `leftOut`. */
   const keep = <T extends { path: string }>(
     all: readonly T[],
     obstacle: (each: T) => string | false | undefined,
   ): T[] =>
     all.filter((each) => {
-      const reason = facts.wanted.has(each.path) && (leftOut.get(each.path) ?? obstacle(each));
+      if (!facts.wanted.has(each.path)) return false;
+      const reason = leftOut.get(each.path) ?? obstacle(each);
       if (reason) leftOut.set(each.path, reason);
-      return facts.wanted.has(each.path) && !reason;
+      return !reason;
     });
-  const isQueue = byQueue(facts.subscriptions);
+  const queueSources = byQueue(facts.subscriptions);
   const topics = keep(
     facts.topics,
     (topic) =>
-      topicObstacle(topic, isQueue.has(topic.path)) ??
+      topicObstacle(topic, queueSources.has(topic.path)) ??
       (topic.schema && !facts.schemas.has(topic.path) && "its schema could not be read"),
   );
   const subscriptions = keep(facts.subscriptions, (each) => subscriptionObstacle(each, facts.plainEndpoints));
-  const rows = subscriptions.filter(({ topic }) => !isQueue.has(topic));
+  const rows = subscriptions.filter(({ topic }) => !queueSources.has(topic));
 
   // A queue that is left out, or is in another project, is named by its path.
   const adoptable = new Set(topics.map(({ path }) => path));
@@ -113,22 +119,23 @@ function sortOut(facts: Found, rejected: ReadonlyMap<string, string>): Sorted {
   );
   const unused = "no subscription in this table dead-letters to";
   const queues = keep(
-    topics.filter(({ path }) => isQueue.has(path)),
+    topics.filter(({ path }) => queueSources.has(path)),
     ({ path }) => !used.has(path) && `it is a dead-letter topic, and ${unused} it`,
   );
   const candidates = keep(
-    subscriptions.filter((each) => isQueue.has(each.topic) && !copies.includes(each)),
+    subscriptions.filter((each) => queueSources.has(each.topic) && !copies.includes(each)),
     (drain) => (used.has(drain.topic) ? drainObstacle(drain) : `${unused} its topic`),
   );
-  const drains = new Map(
-    [...groupBy(candidates, ({ topic }) => topic)].map(([path, all]) => [path, chooseDrain(all)!]),
-  );
-  keep(candidates, (each) => {
-    const drain = drains.get(each.topic)!;
-    return each !== drain && `a queue has one drain, and that of ${shortName(each.topic)} is ${drain.name}`;
-  });
+  const drains = new Map<string, Subscription>();
+  for (const [queue, all] of groupBy(candidates, ({ topic }) => topic)) {
+    const drain = chooseDrain(all);
+    if (!drain) continue;
+    drains.set(queue, drain);
+    for (const other of all.filter((each) => each !== drain))
+      leftOut.set(other.path, `a queue has one drain, and that of ${shortName(queue)} is ${drain.name}`);
+  }
   return {
-    topics: topics.filter(({ path }) => !isQueue.has(path)),
+    topics: topics.filter(({ path }) => !queueSources.has(path)),
     queues,
     rows,
     copies,

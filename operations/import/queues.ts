@@ -4,11 +4,11 @@ import { groupBy } from "../../model/group-by";
 import { freeName, shortName } from "../../model/paths";
 import { byQueue, queueOf, type Subscription, type Topology } from "../../model/topology";
 import { DEFAULTS, LIMITS } from "../../table/defaults";
-import { compact, type Row } from "./rows";
+import { compact, type TableKeys } from "./rows";
 
 export type Existing = Pick<Topology, "topics" | "subscriptions">;
 
-/** The one with the usual name, or else the one that keeps messages longest. */
+/** The subscription with a drain's usual name, or else the one that keeps messages longest. */
 export function chooseDrain(candidates: readonly Subscription[]): Subscription | undefined {
   const usual = candidates.find(({ name, topic }) => name === `${shortName(topic)}-sub`);
   return usual ?? candidates.toSorted((a, b) => b.retention - a.retention)[0];
@@ -20,7 +20,7 @@ export function deadLetterKeys(
   drains: ReadonlyMap<string, Subscription>,
   subscribersOf: (path: string) => readonly string[],
   existing: Existing,
-): Map<string, Row> {
+): Map<string, TableKeys> {
   const sources = byQueue(rows);
   const topics = new Set([...existing.topics.map(({ path }) => path), ...sources.keys()].map(shortName));
   const subscriptions = new Set(existing.subscriptions.map(({ name }) => name));
@@ -30,11 +30,12 @@ export function deadLetterKeys(
     return name;
   };
   const keptByTopic = new Map(existing.topics.map(({ path, retention = 0 }) => [path, retention]));
-  const keys = new Map<string, Row>();
+  const keys = new Map<string, TableKeys>();
 
   for (const [path, sharing] of sources) {
-    const [topic, drain] = [shortName(path), drains.get(path)];
-    // A drain never keeps less than it did, with its topic's help or alone, nor less than its sources.
+    const topic = shortName(path);
+    const drain = drains.get(path);
+    // The drain's retention is the longest of its own, its topic's and its sources', so that it loses nothing.
     const retention =
       drain && Math.max(drain.retention, keptByTopic.get(path) ?? 0, ...sharing.map((source) => source.retention));
     const queue = {
@@ -47,10 +48,10 @@ export function deadLetterKeys(
       keys.set(row, compact({ maxAttempts: deadLetter?.maxAttempts, ...queue }));
   }
 
-  const bare = rows.filter((row) => !queueOf(row));
-  // If a queue for each would pass a project's limit, the rows of one topic share theirs.
-  const isCrowded = Math.max(topics.size, subscriptions.size) + bare.length > LIMITS.resources;
-  for (const [owner, sharing] of groupBy(bare, ({ topic, path }) => (isCrowded ? topic : path))) {
+  const withoutQueue = rows.filter((row) => !queueOf(row));
+  // If a queue for each row would pass a project's limit, the rows of one topic share theirs.
+  const isCrowded = Math.max(topics.size, subscriptions.size) + withoutQueue.length > LIMITS.resources;
+  for (const [owner, sharing] of groupBy(withoutQueue, ({ topic, path }) => (isCrowded ? topic : path))) {
     const usual = `${shortName(owner).replace(/-sub$/, "")}-dlq`;
     const topic = claim(topics, usual);
     const drain = claim(subscriptions, `${topic}-sub`);

@@ -4,74 +4,78 @@ import { groupBy } from "../../model/group-by";
 import { shortName, subscriptionPath, topicPath } from "../../model/paths";
 import { commandLine } from "../../text/shell-quote";
 import { byPath } from "../../model/topology";
-import type { ResolvedQueue, ResolvedSubscription, ResolvedTopic } from "../../model/resolved";
+import type { ResolvedQueue } from "../../model/resolved";
 import { BUCKET_LABEL } from "../../table/expand/pubsub";
-import type { Draft } from "./draft";
+import type { Adoption, Draft } from "./draft";
 import type { Found } from "./layout";
 import { ownLabels } from "./rows";
 
 export interface Remark {
-  /** The path of the topic or subscription whose row it stands above. */
+  /** The path of the topic or subscription whose row the remark stands above. */
   readonly row: string;
   /** A `caution` needs a decision before the second `up`. */
   readonly kind: "creates" | "changes" | "note" | "caution";
   readonly text: string;
 }
 
-export function remarksOn({ entries, table }: Omit<Draft, "leftOut">, facts: Found): Remark[] {
+export function remarksOn({ adoptions, table }: Omit<Draft, "leftOut">, facts: Found): Remark[] {
   const existing = byPath(facts.topics);
-  const declared = new Set(entries.map(({ path }) => path));
+  const declared = new Set(adoptions.map(({ path }) => path));
   const readers = groupBy(facts.subscriptions, ({ topic }) => topic);
-  const { location } = (table.quarantine ?? {}) as { location?: string };
-  return entries.flatMap(({ path, kind, holder, live, changes }) => {
-    const isQueue = "drain" in holder;
-    const row = isQueue ? subscriptionPath(facts.project, holder.sources[0]!.name) : path;
-    const name = isQueue ? `the ${kind} ${shortName(path)}` : "it";
+  const location = table.quarantine?.location;
+
+  function cautionOn({ path, role, holder, live, changes }: Adoption): string | undefined {
+    switch (role) {
+      case "topic": {
+        const isElsewhere = location && holder.regions.length > 0 && !holder.regions.includes(location);
+        if (!isElsewhere) return undefined;
+        return "Its quarantined messages would leave its regions. Change quarantine.location, or split the table.";
+      }
+      case "dead-letter topic":
+        return changes.some(({ key }) => key === "retention") ? retentionCaution(holder) : undefined;
+      case "drain": {
+        const [reader] = readers.get(topicPath(facts.project, holder.name)) ?? [];
+        if (live || !reader) return undefined;
+        return `${shortName(path)} will also keep what ${reader.name} handles. Replaying such a copy handles it twice.`;
+      }
+      case "subscription": {
+        const { topic, deadLetter } = holder;
+        const leftOut = declared.has(topic) ? undefined : existing.get(topic);
+        const isRestricted = leftOut && (leftOut.kmsKey || leftOut.regions.length > 0);
+        if (!isRestricted || !deadLetter?.drain || existing.has(topicPath(facts.project, deadLetter.topic)))
+          return undefined;
+        return `${deadLetter.topic} will not get the key and regions of ${shortName(topic)}, which is left out.`;
+      }
+    }
+  }
+
+  return adoptions.flatMap((adoption) => {
+    const { path, role, holder, live, changes } = adoption;
+    const isQueue = role === "dead-letter topic" || role === "drain";
+    // A queue has no row of its own, so its remarks stand above its first source's.
+    const [source] = isQueue ? holder.sources : [];
+    const row = source ? subscriptionPath(facts.project, source.name) : path;
+    const name = isQueue ? `the ${role} ${shortName(path)}` : "it";
     const remarks: Remark[] = [];
-    const say = (sort: Remark["kind"], text: string): number => remarks.push({ row, kind: sort, text });
+    const say = (kind: Remark["kind"], text: string): void => void remarks.push({ row, kind, text });
 
     if (!live) say("creates", `The first up creates ${name}.`);
     if (changes.length > 0) say("changes", `The second up changes ${name}: ${describe(changes)}.`);
     const labels = Object.keys(isQueue && live ? ownLabels(live.labels) : {});
     const unlisted = labels.filter((key) => !Object.hasOwn(holder.labels, key) && key !== BUCKET_LABEL);
     if (unlisted.length > 0) say("note", `The table does not keep these labels of ${name}: ${unlisted.join(", ")}.`);
-    const definition = kind === "topic" && facts.schemas.get(path)?.definition;
-    if (definition && definition !== (holder as ResolvedTopic).schema?.definition)
+    const definition = facts.schemas.get(path)?.definition;
+    if (role === "topic" && definition && definition !== holder.schema?.definition)
       say("changes", "The second up gives its schema a new revision, which differs only in white space.");
-    if (kind === "dead-letter topic" && changes.some(({ key }) => key === "retention"))
-      say("caution", retentionCaution(holder as ResolvedQueue));
-    const others = kind === "drain" && !live ? readers.get(topicPath(facts.project, holder.name)) : undefined;
-    if (others)
-      say(
-        "caution",
-        `${shortName(path)} will also keep what ${others[0]!.name} handles. Replaying such a copy handles it twice.`,
-      );
-    const { regions: pinned = [] } = kind === "topic" ? (holder as ResolvedTopic) : {};
-    if (location && pinned.length > 0 && !pinned.includes(location))
-      say(
-        "caution",
-        "Its quarantined messages would leave its regions. Change quarantine.location, or split the table.",
-      );
-    if (kind === "subscription") {
-      const { topic, deadLetter } = holder as ResolvedSubscription;
-      const { kmsKey, regions = [] } = (!declared.has(topic) && existing.get(topic)) || {};
-      if (
-        (kmsKey || regions.length > 0) &&
-        deadLetter?.drain &&
-        !existing.has(topicPath(facts.project, deadLetter.topic))
-      )
-        say(
-          "caution",
-          `${deadLetter.topic} will not get the key and regions of ${shortName(topic)}, which is left out.`,
-        );
-    }
+    const caution = cautionOn(adoption);
+    if (caution) say("caution", caution);
     return remarks;
   });
 }
 
 /** Such as `expiration 31d -> never; retry none -> minBackoff 10s, maxBackoff 10m`. */
 function describe(changes: readonly Difference[]): string {
-  const groups = groupBy(changes, ({ key }) => key.split(".")[0]!);
+  const groups = groupBy(changes, ({ key }) => key.replace(/\..*/s, ""));
   return [...groups]
     .map(([group, parts]) => {
       const side = (which: "live" | "declared"): string => {

@@ -10,13 +10,14 @@ import { DEFAULTS } from "../../table/defaults";
 import { tidyFilter } from "../../model/filter";
 import { asSwitch } from "../../table/schema/building-blocks";
 
-export type Row = Record<string, unknown>;
+/** A row, or a group of keys inside one, as a table spells it. */
+export type TableKeys = Record<string, unknown>;
 
 const duration = (seconds: number | undefined): string | undefined =>
   seconds === undefined ? undefined : formatDuration(Math.ceil(seconds));
 
 /** Without the keys that say nothing: those that are unset or empty, and flags that are off. */
-export function compact(row: Row): Row {
+export function compact(row: TableKeys): TableKeys {
   const says = (value: unknown): unknown => (value && typeof value === "object" ? Object.keys(value).length : value);
   return Object.fromEntries(Object.entries(row).filter(([, value]) => says(value)));
 }
@@ -27,12 +28,12 @@ export function isPlainUrl(text: string): boolean {
   return url?.protocol === "https:" && !url.search && !url.hash && !url.username && !url.password;
 }
 
-/** Google's tools set the `goog-` ones, and the provider cannot hold an empty one. */
+/** Leaves out the `goog-` labels, which Google's tools set, and empty ones, which the provider cannot hold. */
 export function ownLabels(labels: Labels): Labels {
   return Object.fromEntries(Object.entries(labels).filter(([key, value]) => value && !key.startsWith("goog-")));
 }
 
-export function topicRow(topic: Topic, publishers: readonly string[], schema?: Schema): Row {
+export function topicRow(topic: Topic, publishers: readonly string[], schema?: Schema): TableKeys {
   return compact({
     publishers,
     ...keysOf(TOPIC, topic),
@@ -51,12 +52,15 @@ interface Surroundings {
   /** A row's name, or a path. */
   readonly topic: string;
   readonly subscribers: readonly string[];
-  readonly deadLetter: Row;
+  readonly deadLetter: TableKeys;
   readonly secretFrom?: string;
 }
 
-/** Keeps every setting but those that lose messages: without a key, a row never expires, backs off and dead-letters. */
-export function subscriptionRow(live: Subscription, { topic, subscribers, deadLetter, secretFrom }: Surroundings): Row {
+/** Keeps every setting but those that lose messages. Where it writes no key, the table's safe default applies. */
+export function subscriptionRow(
+  live: Subscription,
+  { topic, subscribers, deadLetter, secretFrom }: Surroundings,
+): TableKeys {
   const names = formerly(live).map(({ name }) => name);
   // Where a label cannot hold a former name, the labels and the filter are kept as they are.
   const isNameable = !names.includes(undefined);
@@ -88,7 +92,7 @@ export function subscriptionRow(live: Subscription, { topic, subscribers, deadLe
       push: secretFrom ? compact({ secretFrom, ...live.push, endpoint: undefined }) : keys.push,
       cloudStorage:
         live.cloudStorage &&
-        compact({ ...(keys.cloudStorage as Row), format: live.cloudStorage.format === "avro" && "avro" }),
+        compact({ ...(keys.cloudStorage as TableKeys), format: live.cloudStorage.format === "avro" && "avro" }),
       extra: live.extra,
       labels: isNamed ? otherLabels : { consumer, ...otherLabels },
     }),
@@ -96,11 +100,11 @@ export function subscriptionRow(live: Subscription, { topic, subscribers, deadLe
 }
 
 /** Each setting under its key, as a table spells it. */
-function keysOf(settings: AnySettings, values: object): Row {
+function keysOf(settings: AnySettings, values: object): TableKeys {
   const entries = Object.entries(settings).map(([key, { as, keys }]) => {
-    const value = (values as Row)[key];
+    const value = (values as TableKeys)[key];
     if (keys) return [key, value && keysOf(keys, value)];
     return [key, as?.isDuration ? duration(value as number | undefined) : value];
   });
-  return compact(Object.fromEntries(entries) as Row);
+  return compact(Object.fromEntries(entries) as TableKeys);
 }

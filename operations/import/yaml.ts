@@ -60,6 +60,6 @@ function stringify(value: object): string {
   });
   return document
     .toString({ lineWidth: 0 })
-    .replace(UNPRINTABLE, (char) => `\\U${char.codePointAt(0)!.toString(16).padStart(8, "0")}`)
+    .replace(UNPRINTABLE, (char) => `\\U${(char.codePointAt(0) ?? 0).toString(16).padStart(8, "0")}`)
     .trimEnd();
 }

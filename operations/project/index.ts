@@ -47,13 +47,16 @@ function isRefusal(error: unknown): error is GoogleError {
   return error instanceof GoogleError && Boolean(error.status) && error.status !== 401;
 }
 
-/** For `.catch`: a refusal is an answer. */
+/** For `.catch`: returns Google's refusal as the answer, and rethrows any other error. */
 export function asAnswer(error: unknown): GoogleError {
   if (isRefusal(error)) return error;
   throw error;
 }
 
-/** Asks for each thing once, a few at a time, and within the quota, so share one between calls. Throws a `GoogleError`. */
+/**
+ * Asks Google for each thing once, a few at a time, and within the quota, so callers should share one instance. Its
+ * methods throw a `GoogleError`.
+ */
 export class LiveProject {
   readonly project: string;
   private readonly answers = new Map<string, Promise<unknown>>();
@@ -88,14 +91,14 @@ export class LiveProject {
     return sources && (sources.get(topic) ?? []);
   }
 
-  /** By path, in any project. Undefined if there is none. A grant on the subscription itself is enough. */
+  /** A subscription in any project, or undefined if there is none. A grant on the subscription itself is enough. */
   async subscription(path: string): Promise<Subscription | undefined> {
     const index = async () => byPath(await this.subscriptions());
     const listed = projectOf(path) === this.project && (await this.once("by path", index).catch(tolerate(403)));
     return listed ? listed.get(path) : this.get(path).then(readSubscription, tolerate(404));
   }
 
-  /** The client for a topic's messages. One that limits where they are stored refuses some calls from other regions. */
+  /** The client for a topic's messages. A topic that limits where they are stored refuses some calls from other regions. */
   async endpointFor(path: string, use: "publish" | "pull"): Promise<PubSub> {
     const topic = path === DELETED_TOPIC ? undefined : await this.topic(path).catch(tolerate(403, 404));
     const isLimited = use === "publish" || topic?.enforceInTransit;
@@ -120,7 +123,7 @@ export class LiveProject {
     return this.get(path);
   }
 
-  /** Their IDs, the newest first. */
+  /** The IDs of a schema's revisions, the newest first. */
   async revisionsOf(schema: string): Promise<string[]> {
     const call = {
       api: "pubsub",
@@ -146,7 +149,7 @@ export class LiveProject {
     return serviceAgent(project.projectNumber);
   }
 
-  /** On a topic, a subscription or a project. Only version 3 of a policy shows conditions. */
+  /** The grants on a topic, a subscription or a project. Only version 3 of a policy shows conditions. */
   async grantsOn(resource: string): Promise<Grant[]> {
     const where: Pick<RestCall, "api" | "body" | "query"> = isProjectPath(resource)
       ? { api: "cloudresourcemanager", body: { options: { requestedPolicyVersion: 3 } } }
@@ -207,7 +210,8 @@ export class LiveProject {
       this.failed.abort(error);
       throw signal.reason;
     } finally {
-      onProgress?.(++this.done, this.asked, this.starts.at(-1)! > performance.now());
+      this.done++;
+      onProgress?.(this.done, this.asked, (this.starts.at(-1) ?? 0) > performance.now());
     }
   }
 }

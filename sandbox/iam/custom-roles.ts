@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { ApiError, checked } from "../errors";
-import { applyMask, type Json, page } from "../resources";
+import { applyMask, page } from "../resources";
 import { type Route, route } from "../server/rest";
-import type { Iam } from "./policies";
+import type { CustomRole, Iam } from "./policies";
 import { isPermission } from "./roles";
 
 const permission = z.string().refine(isPermission, { error: ({ input }) => `${String(input)} is not a permission` });
@@ -13,8 +13,6 @@ const roleSchema = z.object({
   stage: z.enum(["ALPHA", "BETA", "GA", "DEPRECATED", "DISABLED", "EAP"]).optional(),
 });
 const creationSchema = z.object({ roleId: z.string().regex(/^[\w.]{3,64}$/), role: roleSchema });
-
-export type CustomRole = z.infer<typeof roleSchema> & { readonly name: string; readonly deleted?: true };
 
 const ALL = "/v1/{name=(?:projects|organizations)/*}/roles";
 const ONE = "/v1/{name=(?:projects|organizations)/*/roles/*}";
@@ -38,7 +36,7 @@ export function customRoleRoutes(iam: Iam): Route[] {
     }),
     on("list", `GET ${ALL}`, ({ name, query }) => {
       const listed = roles.under(name).filter(([, { deleted }]) => !deleted || query.showDeleted === "true");
-      const view = (role: CustomRole): Json =>
+      const view = (role: CustomRole): object =>
         query.view === "FULL" ? role : { ...role, includedPermissions: undefined };
       const shown = listed.map(([key, role]) => [key, view(role)] as const);
       return page("roles", shown, query);

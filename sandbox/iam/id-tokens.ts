@@ -4,15 +4,24 @@ import { Media, type Route, route } from "../server/rest";
 
 const LIFE_SECONDS = 3600;
 
-let made: { kid: string; publicKey: KeyObject; privateKey: KeyObject } | undefined;
+interface SigningKey {
+  readonly kid: string;
+  readonly publicKey: KeyObject;
+  readonly privateKey: KeyObject;
+}
+
+let signingKey: SigningKey | undefined;
 
 /** One key for the process, made when first needed, since that takes a moment. */
-const key = (): NonNullable<typeof made> =>
-  (made ??= { kid: randomBytes(20).toString("hex"), ...generateKeyPairSync("rsa", { modulusLength: 2048 }) });
+function key(): SigningKey {
+  signingKey ??= { kid: randomBytes(20).toString("hex"), ...generateKeyPairSync("rsa", { modulusLength: 2048 }) };
+  return signingKey;
+}
 
 /** An OpenID Connect token with the claims of Google's. `now` is on the wall clock. */
 export function idToken(email: string, audience: string, now: number): string {
-  const [iat, account] = [Math.floor(now / 1000), stableNumber(email)];
+  const iat = Math.floor(now / 1000);
+  const account = stableNumber(email);
   const header = { alg: "RS256", kid: key().kid, typ: "JWT" };
   const identity = { iss: "https://accounts.google.com", sub: account, azp: account, email, email_verified: true };
   const claims = { ...identity, aud: audience, iat, exp: iat + LIFE_SECONDS };

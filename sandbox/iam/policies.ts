@@ -3,7 +3,6 @@ import { ApiError, checked } from "../errors";
 import type { Harshness } from "../harsh";
 import { Collection, type Json, projectOf, stableNumber } from "../resources";
 import type { Timeline } from "../timeline";
-import type { CustomRole } from "./custom-roles";
 import { isRole, roleAllows } from "./roles";
 
 const MEMBER =
@@ -18,10 +17,17 @@ const policy = z.object({ bindings: z.array(binding).nullish(), etag: z.string()
 
 type Binding = z.infer<typeof binding>;
 
+export interface CustomRole {
+  readonly name: string;
+  readonly includedPermissions: readonly string[];
+  readonly stage?: string;
+  readonly deleted?: true;
+}
+
 interface StoredPolicy {
   readonly bindings: Binding[];
   readonly etag: string;
-  /** The model time from which it holds, and what holds until then. */
+  /** The model time from which this policy holds. Until then `earlier` does. */
   readonly from: number;
   readonly earlier?: StoredPolicy;
 }
@@ -38,9 +44,9 @@ export function accountResource(email: string): string {
 
 /** The IAM policies of every kind of resource, and the decisions that follow from them. */
 export class Iam {
-  /** Whom callers are taken to be. Nobody in particular is an owner. */
+  /** Whom callers are taken to be. Undefined stands for an owner. */
   caller: string | undefined;
-  /** Projects of resources whose names do not tell, which is buckets. */
+  /** The project of each bucket, since a bucket's name does not tell it. */
   readonly owners = new Map<string, string>();
   readonly policies = new Collection<StoredPolicy>();
   readonly customRoles = new Collection<CustomRole>();
@@ -62,7 +68,8 @@ export class Iam {
   }
 
   permissionsUsed(): Record<string, string[]> {
-    return Object.fromEntries([...this.used.keys()].sort().map((name) => [name, [...this.used.get(name)!].sort()]));
+    const byName = [...this.used].sort(([a], [b]) => (a < b ? -1 : 1));
+    return Object.fromEntries(byName.map(([permission, resources]) => [permission, [...resources].sort()]));
   }
 
   read(resource: string): Json {
@@ -90,7 +97,7 @@ export class Iam {
     return this.read(resource);
   }
 
-  /** Grants on the resource and on its project count. Conditions are not evaluated, so those grants do not. */
+  /** Grants on the resource and on its project count. Conditions are not evaluated, so a grant with one does not. */
   allows(member: string, permission: string, resource: string): boolean {
     const project = `projects/${this.owners.get(resource) ?? projectOf(resource)}`;
     const names = [member, "allUsers", "allAuthenticatedUsers", `domain:${member.split("@")[1]}`];

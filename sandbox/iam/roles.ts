@@ -96,7 +96,7 @@ const PUBSUB_PERMISSIONS = [
 ];
 const PUBSUB_PERMISSION = new RegExp(`^pubsub.(${PUBSUB_PERMISSIONS.join("|")})$`.replaceAll(".", "\\."));
 
-/** Whether a custom role may hold it. Pub/Sub's are known by name, and others by their form. */
+/** Whether a custom role may hold this permission. Pub/Sub's permissions are known by name, and others by their form. */
 export function isPermission(text: string): boolean {
   return text.startsWith("pubsub.") ? PUBSUB_PERMISSION.test(text) : /^\w+\.\w+\.\w+$/.test(text);
 }

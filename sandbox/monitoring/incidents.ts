@@ -22,7 +22,7 @@ export interface Incident {
 }
 
 /** Minutes over which a condition is met throughout, not met, or (undefined) has no data. */
-interface Run {
+interface Stretch {
   readonly from: number;
   readonly to: number;
   readonly isMet: boolean | undefined;
@@ -38,10 +38,10 @@ interface Standing {
 const DEFAULT_AUTO_CLOSE_SECONDS = 7 * 86_400;
 
 /**
- * Splits the minutes into runs without visiting each. Once a change has left the alignment window, a value is constant
+ * Splits the minutes into stretches without visiting each. Once a change has left the alignment window, a value is constant
  * or, for an age, rising until the next change, so the verdict flips at most once and bisection finds where.
  */
-function* runs(rule: Threshold, group: Group, first: number, last: number): Generator<Run> {
+function* stretches(rule: Threshold, group: Group, first: number, last: number): Generator<Stretch> {
   const verdict = (minute: number): boolean | undefined => {
     const value = rule.selection.valueAt(group, minute, Infinity);
     if (value === undefined) return undefined;
@@ -79,7 +79,7 @@ class Watch {
       for (const [key, group] of rule.selection.groups(metrics, projectOf(this.name))) {
         const standing = this.standings.get(index + key) ?? {};
         this.standings.set(index + key, standing);
-        for (const { from, to, isMet } of runs(rule, group, this.evaluatedTo + 1 - lag, minute - lag)) {
+        for (const { from, to, isMet } of stretches(rule, group, this.evaluatedTo + 1 - lag, minute - lag)) {
           this.apply(rule, group, standing, { from: from + lag, to: to + lag, isMet });
         }
       }
@@ -91,7 +91,7 @@ class Watch {
     for (const standing of this.standings.values()) close(standing, minute);
   }
 
-  private apply(rule: Threshold, group: Group, standing: Standing, { from, to, isMet }: Run): void {
+  private apply(rule: Threshold, group: Group, standing: Standing, { from, to, isMet }: Stretch): void {
     if (isMet !== undefined) standing.lastDataAt = to;
     if (standing.lastDataAt === undefined) return;
     const whenMissing = rule.evaluationMissingData?.replace("EVALUATION_MISSING_DATA_", "");
@@ -124,7 +124,9 @@ class Watch {
 }
 
 function close(standing: Standing, minute: number): void {
-  if (standing.incident) Object.assign(standing.incident, { state: "closed", closedAt: minute * MINUTE });
+  if (!standing.incident) return;
+  standing.incident.state = "closed";
+  standing.incident.closedAt = minute * MINUTE;
   standing.incident = undefined;
 }
 

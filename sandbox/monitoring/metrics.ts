@@ -30,7 +30,7 @@ interface Sample {
 
 const depthOf = ({ depth }: Sample): number | undefined => depth;
 const ageOf = ({ depth, oldestAt }: Sample, at: number): number | undefined =>
-  depth && Math.floor((at - oldestAt!) / 1000);
+  depth && Math.floor((at - (oldestAt ?? at)) / 1000);
 
 const gauges = [
   ["num_undelivered_messages", {}, depthOf],
@@ -94,8 +94,8 @@ export class History {
     });
   }
 
-  /** The minutes of the last change up to `minute`, or of the end of its gap, and of the first change after it. */
-  changesAround(minute: number): [number, number] {
+  /** The minutes of the changes on either side of `minute`. The end of a gap counts as the earlier change. */
+  changesAround(minute: number): [previous: number, next: number] {
     const index = this.indexAt(minute);
     const last = this.samples[index];
     return [last ? Math.max(last.minute, last.gapUntil) : -Infinity, this.samples[index + 1]?.minute ?? Infinity];
@@ -110,16 +110,17 @@ export class History {
     const last = this.samples.at(-1);
     if (last && last.minute >= minute) return last;
     const gapUntil = last && last.gapUntil >= minute ? last.gapUntil : minute + this.harsh.roll("metricGaps");
-    this.samples.push({ ...last, minute, gapUntil, counts: new Map() });
-    return this.samples.at(-1)!;
+    const sample = { ...last, minute, gapUntil, counts: new Map<string, number>() };
+    this.samples.push(sample);
+    return sample;
   }
 
   private indexAt(minute: number): number {
-    return firstWhere(0, this.samples.length, (index) => this.samples[index]!.minute > minute) - 1;
+    return firstWhere(0, this.samples.length, (index) => (this.samples[index]?.minute ?? Infinity) > minute) - 1;
   }
 }
 
-/** The first whole number from `low` for which a test that stays true once true holds, or else `high`. */
+/** Bisects for the first whole number from `low` that passes `test`, or else `high`. All later numbers must pass too. */
 export function firstWhere(low: number, high: number, test: (candidate: number) => boolean): number {
   while (low < high) {
     const middle = Math.floor((low + high) / 2);

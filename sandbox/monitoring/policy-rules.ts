@@ -83,12 +83,8 @@ export function readPolicy(json: Json): Policy {
 
   const thresholds = conditions.flatMap(({ displayName, conditionThreshold: rule }) => {
     if (!rule) return [];
-    if (
-      rule.aggregations.length > 1 ||
-      rule.denominatorFilter ||
-      rule.trigger?.percent ||
-      (rule.trigger?.count ?? 1) > 1
-    ) {
+    const needsSeveralSeries = rule.trigger?.percent || (rule.trigger?.count ?? 1) > 1;
+    if (rule.aggregations.length > 1 || rule.denominatorFilter || needsSeveralSeries) {
       throw unimplemented("conditions with a ratio, a second aggregation or a trigger of more than one series");
     }
     demand(

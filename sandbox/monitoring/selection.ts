@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { demand, unimplemented } from "../errors";
-import { matches, parseQuery, pinnedValues, type Query } from "../query";
+import { type Field, matches, parseQuery, pinnedValues, type Query } from "../query";
 import { kindOf, type Metrics, type Series } from "./metrics";
 
 /** A duration in JSON, such as `60s`, as seconds. */
@@ -31,7 +31,7 @@ const aligners: Record<string, Fold> = {
   NONE: sum,
   DELTA: sum,
   RATE: (values, periodSeconds) => sum(values) / periodSeconds,
-  NEXT_OLDER: (values) => values[0]!,
+  NEXT_OLDER: ([newest = 0]) => newest,
 };
 
 /** Series that an aggregation has reduced to one. */
@@ -56,6 +56,12 @@ function fieldsOf({ type, labels, history }: Series): Record<string, string> {
   return fields;
 }
 
+function fieldAt(fields: Record<string, string>, path: string[]): Field {
+  const name = canonical(path);
+  const text = Object.hasOwn(fields, name) ? fields[name] : undefined;
+  return text === undefined ? undefined : { text };
+}
+
 /** A filter and an aggregation: what both an alert's condition and `timeSeries.list` read metrics through. */
 export class Selection {
   readonly metricType: string;
@@ -71,21 +77,24 @@ export class Selection {
   ) {
     const { alignmentPeriod, perSeriesAligner: aligner, crossSeriesReducer: reducer } = aggregation;
     this.query = parseQuery(filter);
-    const types = this.pinned("metric.type");
-    demand(types?.length === 1, "The filter must name exactly one metric.type.");
-    this.metricType = types[0]!;
+    const [type, another] = this.pinned("metric.type") ?? [];
+    demand(type !== undefined && another === undefined, "The filter must name exactly one metric.type.");
+    this.metricType = type;
     const kind = kindOf(this.metricType);
     const isAligned = aligner !== "ALIGN_NONE";
     demand(!isAligned || alignmentPeriod, "An aligner needs an alignment period.");
     demand(isAligned || reducer === "REDUCE_NONE", "A reducer needs an aligner.");
     demand(kind !== "GAUGE" || !/RATE|DELTA/.test(aligner), `${aligner} cannot be applied to a GAUGE metric.`);
-    this.period = isAligned ? Math.ceil(alignmentPeriod! / 60) : 1;
-    this.align = aligners[aligner.replace("ALIGN_", "")]!;
+    this.period = isAligned && alignmentPeriod ? Math.ceil(alignmentPeriod / 60) : 1;
+    const align = aligners[aligner.replace("ALIGN_", "")];
     this.reduce = folds[reducer.replace("REDUCE_", "")];
-    if (kind && (!this.align || (!this.reduce && reducer !== "REDUCE_NONE")))
-      throw unimplemented(`${aligner} with ${reducer}`);
+    const isModelled = align && (this.reduce || reducer === "REDUCE_NONE");
+    if (kind && !isModelled) throw unimplemented(`${aligner} with ${reducer}`);
+    // A metric that is not modelled has no series, so any aligner will do for it.
+    this.align = align ?? sum;
   }
 
+  /** The only values that the filter allows for a field, if it names them. */
   pinned(field: string): string[] | undefined {
     return pinnedValues(this.query, (path) => canonical(path) === field);
   }
@@ -98,18 +107,14 @@ export class Selection {
     for (const series of metrics.seriesIn(project, this.pinned("resource.labels.subscription_id"))) {
       if (series.type !== this.metricType) continue;
       const all = fieldsOf(series);
-      if (
-        !matches(this.query, (path) =>
-          Object.hasOwn(all, canonical(path)) ? { text: all[canonical(path)]! } : undefined,
-        )
-      )
-        continue;
+      if (!matches(this.query, (path) => fieldAt(all, path))) continue;
       const fields = this.reduce
         ? Object.fromEntries(Object.entries(all).filter(([name]) => kept.includes(name)))
         : all;
       const key = JSON.stringify(fields);
-      if (!groups.has(key)) groups.set(key, { fields, members: [] });
-      groups.get(key)!.members.push(series);
+      const group = groups.get(key) ?? { fields, members: [] };
+      groups.set(key, group);
+      group.members.push(series);
     }
     return groups;
   }

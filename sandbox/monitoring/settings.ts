@@ -23,21 +23,21 @@ const channelSchema = z.object({
   labels: z.record(z.string(), z.string()).default({}),
 });
 
+function isDefault(name: string, value: unknown): boolean {
+  // `enabled` is a wrapper in Google's proto, so its `false` is a value.
+  if (name === "enabled") return value === null;
+  return Array.isArray(value) ? value.length === 0 : !value || value === "ALIGN_NONE";
+}
+
 /** Google leaves default values out of its replies, so a program that sends one sees a difference for ever. */
 function withoutDefaults(value: unknown, key = ""): unknown {
   if (Array.isArray(value)) return value.map((item) => withoutDefaults(item));
   if (typeof value !== "object" || value === null || /labels$/i.test(key)) return value;
-  const isKept = ([name, inner]: [string, unknown]): boolean =>
-    name === "enabled"
-      ? inner !== null
-      : Array.isArray(inner)
-        ? inner.length > 0
-        : Boolean(inner) && inner !== "ALIGN_NONE";
-  const kept = Object.entries(value).filter(isKept);
+  const kept = Object.entries(value).filter(([name, inner]) => !isDefault(name, inner));
   return Object.fromEntries(kept.map(([name, inner]) => [name, withoutDefaults(inner, name)]));
 }
 
-interface Kind {
+interface ResourceType {
   readonly version: string;
   readonly plural: string;
   readonly stored: Collection<Json>;
@@ -60,7 +60,7 @@ export class MonitoringSettings {
   ) {}
 
   routes(): Route[] {
-    const kinds: Kind[] = [
+    const types: ResourceType[] = [
       {
         version: "v3",
         plural: "alertPolicies",
@@ -85,11 +85,11 @@ export class MonitoringSettings {
         admit: (next, name) => this.admitDashboard(next, name),
       },
     ];
-    return kinds.flatMap((kind) => this.routesOf(kind));
+    return types.flatMap((type) => this.routesOf(type));
   }
 
-  private routesOf(kind: Kind): Route[] {
-    const { version, plural, stored } = kind;
+  private routesOf(type: ResourceType): Route[] {
+    const { version, plural, stored } = type;
     const all = `/${version}/{name=projects/*}/${plural}`;
     const one = `/${version}/{name=projects/*/${plural}/*}`;
     const on = (verb: string, template: string, handle: Route["handle"]): Route =>
@@ -99,7 +99,7 @@ export class MonitoringSettings {
       });
     const store = (name: string, given: Json): Json => {
       checkLabels((given.userLabels ?? {}) as Json);
-      return stored.set(name, { ...kind.admit(withoutDefaults(given) as Json, name), name }).find(name);
+      return stored.set(name, { ...type.admit(withoutDefaults(given) as Json, name), name }).find(name);
     };
     return [
       on("create", `POST ${all}`, ({ name: parent, body }) => {
@@ -118,7 +118,7 @@ export class MonitoringSettings {
       }),
       on("delete", `DELETE ${one}`, (request) => {
         stored.find(request.name);
-        kind.release?.(request);
+        type.release?.(request);
         stored.delete(request.name);
       }),
     ];

@@ -31,7 +31,8 @@ function list(broker: Broker, { name, query, url }: RestRequest): Json {
   const start = Date.parse(query["interval.startTime"] ?? query["interval.endTime"] ?? "");
   demand(start <= end, "The interval needs an endTime, and a startTime that is not after it.");
 
-  const [now, wall] = [broker.time.model(), broker.time.wall()];
+  const now = broker.time.model();
+  const wall = broker.time.wall();
   const lag = broker.metrics.lagOf(selection.metricType);
   const readable = Math.floor(now / MINUTE) + (lag > 0 ? -lag : 1);
   const dateOf = (minute: number): number => Math.min(wall - now + minute * MINUTE, wall, end);

@@ -6,7 +6,7 @@ import type { Broker } from "./broker";
 import { checkIngestion, withIngestionState } from "./ingestion";
 import { checkName, checkTopic, completeSubscription } from "./limits";
 import { type Mask, updated } from "./masks";
-import type { google, SubscriptionConfig, Topic } from "./protos";
+import type { GivenSubscription, google, SubscriptionConfig, Topic } from "./protos";
 import type { Handlers } from "./rpc";
 import { checkTransforms } from "./transforms";
 
@@ -21,8 +21,9 @@ export function topicHandlers(broker: Broker): Handlers {
     checkIngestion(topic);
     const settings = topic.schemaSettings;
     if (settings && settings !== before?.schemaSettings) {
-      broker.schemas.find(settings.schema ?? "").allowedBy(settings);
-      iam.authorize("pubsub.schemas.attach", settings.schema!);
+      const revisions = broker.schemas.find(settings.schema ?? "");
+      revisions.allowedBy(settings);
+      iam.authorize("pubsub.schemas.attach", revisions.name);
     }
     broker.demandKeyAccess(topic);
     return topic;
@@ -40,7 +41,7 @@ export function topicHandlers(broker: Broker): Handlers {
     GetTopic: ({ topic }: { topic: string }) => view(broker.topic(topic, "get").config),
     UpdateTopic(request: Mask & { topic?: Topic }) {
       const stored = broker.topic(request.topic?.name, "update");
-      broker.configureTopic(stored, admit(updated("Topic", stored.config, request.topic!, request), stored.config));
+      broker.configureTopic(stored, admit(updated("Topic", stored.config, request.topic, request), stored.config));
       return view(stored.config);
     },
     DeleteTopic: ({ topic }: { topic: string }) => broker.removeTopic(broker.topic(topic, "delete")),
@@ -83,16 +84,16 @@ export function subscriptionHandlers(broker: Broker): Handlers {
         `The service account ${writer} lacks ${missing.join(", ")} on ${resource}.`,
       );
     };
-    if (bucket) need(bucketResource(bucket.bucket!), "storage.buckets.get", "storage.objects.create");
-    if (bigtable) need(bigtable.table!, "bigtable.tables.mutateRows");
-    if (table) {
-      const [, project, dataset, id] = /^(.+)[.:]([^.:]+)\.([^.:]+)$/.exec(table.table!) ?? [];
+    if (bucket) need(bucketResource(bucket.bucket), "storage.buckets.get", "storage.objects.create");
+    if (bigtable?.table) need(bigtable.table, "bigtable.tables.mutateRows");
+    if (table?.table) {
+      const [, project, dataset, id] = /^(.+)[.:]([^.:]+)\.([^.:]+)$/.exec(table.table) ?? [];
       demand(id, `Invalid BigQuery table ${table.table}: use PROJECT.DATASET.TABLE.`);
       need(`projects/${project}/datasets/${dataset}/tables/${id}`, "bigquery.tables.get", "bigquery.tables.updateData");
     }
   }
 
-  function admit(given: SubscriptionConfig, before?: SubscriptionConfig): SubscriptionConfig {
+  function admit(given: GivenSubscription, before?: SubscriptionConfig): SubscriptionConfig {
     const config = completeSubscription(given);
     const deadLetterTopic = config.deadLetterPolicy?.deadLetterTopic;
     if (deadLetterTopic && deadLetterTopic !== before?.deadLetterPolicy?.deadLetterTopic)
@@ -112,14 +113,14 @@ export function subscriptionHandlers(broker: Broker): Handlers {
     };
   }
 
-  function update(request: Mask & { subscription?: SubscriptionConfig }): SubscriptionConfig {
+  function update(request: Mask & { subscription?: Partial<GivenSubscription> }): SubscriptionConfig {
     const stored = broker.subscription(request.subscription?.name, "update");
-    stored.configure(admit(updated("Subscription", stored.config, request.subscription!, request), stored.config));
+    stored.configure(admit(updated("Subscription", stored.config, request.subscription, request), stored.config));
     return view(stored.config);
   }
 
   return {
-    CreateSubscription(request: SubscriptionConfig) {
+    CreateSubscription(request: GivenSubscription) {
       const given = { ...request, name: request.name || broker.freeName(request.topic ?? "", "subscriptions") };
       checkName("subscriptions", given.name);
       iam.authorize("pubsub.subscriptions.create", `projects/${projectOf(given.name)}`);
@@ -132,7 +133,7 @@ export function subscriptionHandlers(broker: Broker): Handlers {
       view(broker.subscription(subscription, "get").config),
     UpdateSubscription: update,
     ModifyPushConfig({ subscription: name, pushConfig }: google.pubsub.v1.IModifyPushConfigRequest) {
-      update({ subscription: { name: name!, topic: "", pushConfig }, updateMask: { paths: ["pushConfig"] } });
+      update({ subscription: { name: name ?? undefined, pushConfig }, updateMask: { paths: ["pushConfig"] } });
     },
     DeleteSubscription: ({ subscription }: { subscription: string }) =>
       broker.removeSubscription(broker.subscription(subscription, "delete")),
@@ -150,6 +151,7 @@ export function subscriptionHandlers(broker: Broker): Handlers {
 export function policyHandlers(broker: Broker): Handlers {
   const { iam } = broker;
 
+  /** Checks that the resource exists, and that the caller may do `verb` to it. */
   function find(resource = "", verb?: string): string {
     const kind = resource.split("/")[2];
     if (kind === "subscriptions") broker.subscription(resource);

@@ -1,10 +1,10 @@
 import { Heap } from "heap-js";
 import { Chain, type Link } from "./chain";
-import type { PubsubMessage } from "./protos";
+import type { PublishedMessage } from "./protos";
 
 /** A published message, shared by the subscriptions of its topic. */
 export interface Stored {
-  readonly message: PubsubMessage;
+  readonly message: PublishedMessage;
   /** Its place among the topic's messages. */
   readonly sequence: number;
   /** Model time. */
@@ -13,7 +13,7 @@ export interface Stored {
 }
 
 /** The messages of one ordering key, or a single message that has no order to keep. */
-class Lane extends Chain<Entry> {
+class Lane extends Chain<BacklogEntry> {
   /** Whether it is ready for delivery, or waiting out a backoff to become so. */
   isScheduled = false;
 
@@ -23,14 +23,15 @@ class Lane extends Chain<Entry> {
 }
 
 /** A message in one subscription. */
-export class Entry {
+export class BacklogEntry {
   /** An `acked` entry stays until all before it in its lane are gone, since their redelivery would bring it back. */
   state: "queued" | "leased" | "failed" | "acked" = "queued";
-  /** Nacks and expired leases, and those of them that count towards dead-lettering. */
+  /** Nacks and expired leases. */
   failures = 0;
+  /** The failures that count towards dead-lettering. */
   countedFailures = 0;
   deliveries = 0;
-  /** What harsh behaviours have done to it, each of which is bounded. */
+  /** These three record the harsh behaviours that have struck it, since each strikes a message only once. */
   isCutShort = false;
   hasLostAck = false;
   hasReset = false;
@@ -39,13 +40,13 @@ export class Entry {
   /** Model time at which its backoff ends. */
   notBefore = 0;
   ackId = "";
-  readonly inLane: Link<Entry>;
-  readonly inBacklog: Link<Entry>;
+  readonly inLane: Link<BacklogEntry>;
+  readonly inBacklog: Link<BacklogEntry>;
 
   constructor(
     readonly stored: Stored,
     readonly lane: Lane,
-    backlog: Chain<Entry>,
+    backlog: Chain<BacklogEntry>,
   ) {
     this.inLane = lane.push(this);
     this.inBacklog = backlog.push(this);
@@ -61,7 +62,7 @@ export interface Room {
 
 /** Decides which messages may be delivered next. No operation's cost depends on the depth or the number of keys. */
 export class Backlog {
-  private readonly entries = new Chain<Entry>();
+  private readonly entries = new Chain<BacklogEntry>();
   private readonly lanes = new Map<string, Lane>();
   private readonly ready: Lane[] = [];
   private readonly backingOff = new Heap<{ until: number; lane: Lane }>((a, b) => a.until - b.until);
@@ -69,14 +70,14 @@ export class Backlog {
   /** `endLease` is told of each leased entry that is taken back or removed. */
   constructor(
     private readonly random: () => number,
-    private readonly endLease: (entry: Entry) => void,
+    private readonly endLease: (entry: BacklogEntry) => void,
   ) {}
 
   get depth(): number {
     return this.entries.size;
   }
 
-  get oldest(): Entry | undefined {
+  get oldest(): BacklogEntry | undefined {
     return this.entries.first?.value;
   }
 
@@ -85,7 +86,7 @@ export class Backlog {
   }
 
   /** Oldest first. */
-  all(): Entry[] {
+  all(): BacklogEntry[] {
     return [...this.entries];
   }
 
@@ -102,47 +103,46 @@ export class Backlog {
   add(stored: Stored, key: string): void {
     const lane = this.lanes.get(key) ?? new Lane(key);
     if (key) this.lanes.set(key, lane);
-    this.review(new Entry(stored, lane, this.entries).lane);
+    this.review(new BacklogEntry(stored, lane, this.entries).lane);
   }
 
   /** Marks entries as leased: lanes in random order, and from each a run of its first messages. */
-  take(room: Room): Entry[] {
-    const taken: Entry[] = [];
+  take(room: Room): BacklogEntry[] {
+    const taken: BacklogEntry[] = [];
     let bytes = 0;
-    const fits = (entry: Entry): boolean =>
+    const fits = (entry: BacklogEntry): boolean =>
       taken.length < room.messages && (taken.length === 0 || bytes + entry.stored.bytes <= room.bytes);
-    while (this.ready.length > 0) {
-      const index = Math.floor(this.random() * this.ready.length);
-      const lane = this.ready[index]!;
-      if (lane.first && !fits(lane.first.value)) break;
-      this.ready[index] = this.ready.at(-1)!;
-      this.ready.pop();
+    for (;;) {
+      const index = this.hasReady ? Math.floor(this.random() * this.ready.length) : 0;
+      const lane = this.ready[index];
+      if (!lane || (lane.first && !fits(lane.first.value))) break;
+      // The last lane takes this one's place, so that none has to shift.
+      this.ready.copyWithin(index, -1).pop();
       lane.isScheduled = false;
       this.rewind(lane);
-      for (
-        let link = lane.first, count = 0;
-        link && count < room.perKey && fits(link.value);
-        link = link.next, count++
-      ) {
-        link.value.state = "leased";
-        bytes += link.value.stored.bytes;
-        taken.push(link.value);
+      const ofOtherLanes = taken.length;
+      for (let link = lane.first; link; link = link.next) {
+        const entry = link.value;
+        if (taken.length - ofOtherLanes >= room.perKey || !fits(entry)) break;
+        entry.state = "leased";
+        bytes += entry.stored.bytes;
+        taken.push(entry);
       }
     }
     return taken;
   }
 
-  ack(entry: Entry): void {
+  ack(entry: BacklogEntry): void {
     this.settle(entry, "acked");
   }
 
-  retry(entry: Entry, notBefore: number): void {
+  retry(entry: BacklogEntry, notBefore: number): void {
     entry.notBefore = notBefore;
     this.settle(entry, "failed");
   }
 
   /** Drops an entry that was dead-lettered, has aged out or was acked by a seek. Its key moves on past the gap. */
-  remove(entry: Entry): void {
+  remove(entry: BacklogEntry): void {
     this.endLease(entry);
     this.unlink(entry);
     this.review(entry.lane);
@@ -155,10 +155,13 @@ export class Backlog {
 
   /** Readies the lanes whose backoff has ended by this model time. */
   wake(now: number): void {
-    while ((this.backingOff.peek()?.until ?? Infinity) <= now) this.ready.push(this.backingOff.pop()!.lane);
+    for (let next = this.backingOff.peek(); next && next.until <= now; next = this.backingOff.peek()) {
+      this.backingOff.pop();
+      this.ready.push(next.lane);
+    }
   }
 
-  private settle(entry: Entry, state: Entry["state"]): void {
+  private settle(entry: BacklogEntry, state: BacklogEntry["state"]): void {
     this.endLease(entry);
     entry.state = state;
     this.review(entry.lane);
@@ -173,6 +176,7 @@ export class Backlog {
     }
   }
 
+  /** Drops the acked entries at the head of a lane, and schedules the lane if its head can be delivered. */
   private review(lane: Lane): void {
     while (lane.first?.value.state === "acked") this.unlink(lane.first.value);
     const head = lane.first?.value;
@@ -183,7 +187,7 @@ export class Backlog {
     else this.ready.push(lane);
   }
 
-  private unlink(entry: Entry): void {
+  private unlink(entry: BacklogEntry): void {
     entry.lane.remove(entry.inLane);
     this.entries.remove(entry.inBacklog);
   }

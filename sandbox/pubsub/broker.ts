@@ -5,27 +5,30 @@ import { type Iam, serviceAgent } from "../iam/policies";
 import type { Metrics } from "../monitoring/metrics";
 import { Collection, projectOf, stableNumber } from "../resources";
 import type { Timeline } from "../timeline";
+import type { Forwarding } from "./dead-letter";
 import { checkName, MAX_PER_PROJECT, sizeOf } from "./limits";
-import { type PubsubMessage, type SubscriptionConfig, toMillis, type Topic, toTimestamp } from "./protos";
+import { type google, type PubsubMessage, type SubscriptionConfig, toMillis, type Topic, toTimestamp } from "./protos";
 import { Regions } from "./regions";
 import { type Hold, Retained } from "./retention";
 import type { Revisions } from "./schemas/revisions";
-import type { Snapshot } from "./snapshots";
-import { detachedError, Subscription } from "./subscription";
+import { detachedError, type StoredTopic, Subscription, type SubscriptionHost } from "./subscription";
 
-export interface StoredTopic {
-  config: Topic;
-  readonly subscriptions: Set<Subscription>;
-  readonly retained: Retained;
-  /** Its own retention, if it has any. */
-  hold?: Hold;
+export type SnapshotConfig = google.pubsub.v1.ISnapshot & { name: string };
+
+export interface Snapshot {
+  config: SnapshotConfig;
+  readonly topic: StoredTopic;
+  readonly hold: Hold;
+  readonly isOrdered: boolean;
+  /** Model time. */
+  readonly expiresAt: number;
 }
 
 const DELETED_TOPIC = "_deleted-topic_";
 const MAX_SNAPSHOTS = 5000;
 
 /** Everything that Pub/Sub holds, and how its parts are tied together. */
-export class Broker {
+export class Broker implements SubscriptionHost {
   readonly topics = new Collection<StoredTopic>();
   readonly subscriptions = new Collection<Subscription>();
   readonly snapshots = new Collection<Snapshot>();
@@ -46,17 +49,17 @@ export class Broker {
   /** Finds a topic for a caller who wants to do `verb` to it. */
   topic(name: string | undefined, verb: string): StoredTopic {
     checkName("topics", name);
-    const topic = this.topics.find(name!);
-    this.iam.authorize(`pubsub.topics.${verb}`, name!);
+    const topic = this.topics.find(name);
+    this.iam.authorize(`pubsub.topics.${verb}`, name);
     return topic;
   }
 
   /** Finds a subscription, brought up to date, for a caller who wants to do `verb` to it. */
   subscription(name: string | undefined, verb?: string): Subscription {
     checkName("subscriptions", name);
-    this.subscriptions.get(name!)?.advance();
-    const subscription = this.subscriptions.find(name!);
-    if (verb) this.iam.authorize(`pubsub.subscriptions.${verb}`, name!);
+    this.subscriptions.get(name)?.advance();
+    const subscription = this.subscriptions.find(name);
+    if (verb) this.iam.authorize(`pubsub.subscriptions.${verb}`, name);
     return subscription;
   }
 
@@ -81,8 +84,8 @@ export class Broker {
   snapshot(name: string | undefined, verb?: string): Snapshot {
     checkName("snapshots", name);
     this.expireSnapshots();
-    const snapshot = this.snapshots.find(name!);
-    if (verb) this.iam.authorize(`pubsub.snapshots.${verb}`, name!);
+    const snapshot = this.snapshots.find(name);
+    if (verb) this.iam.authorize(`pubsub.snapshots.${verb}`, name);
     return snapshot;
   }
 
@@ -91,7 +94,7 @@ export class Broker {
     return `projects/${projectOf(beside)}/${kind}/assigned-${stableNumber(String(++this.namesAssigned))}`;
   }
 
-  /** False once it is deleted, even if another topic has taken its name. */
+  /** False once the topic is deleted, even if another topic has taken its name. */
   isCurrent(topic: StoredTopic): boolean {
     return this.topics.get(topic.config.name) === topic;
   }
@@ -159,7 +162,21 @@ export class Broker {
     throw new ApiError("FAILED_PRECONDITION", `Pub/Sub cannot use the key ${topic.kmsKeyName}: ${fix}.`);
   }
 
-  /** Hands messages to every subscription of the topic. They share one publish time, so it cannot order them. */
+  forwarding(subscription: string, deadLetterTopic: string): Forwarding {
+    const topic = this.topics.get(deadLetterTopic);
+    if (!topic) return "not_found";
+    const isGranted =
+      this.iam.agentMay(subscription, "pubsub.topics.publish", deadLetterTopic) &&
+      this.iam.agentMay(subscription, "pubsub.subscriptions.consume", subscription);
+    if (!isGranted) return "permission_denied";
+    return this.hasKeyAccess(topic.config) ? "success" : "failed_precondition";
+  }
+
+  forward(deadLetterTopic: string, messages: PubsubMessage[]): void {
+    this.publish(this.topics.find(deadLetterTopic), messages);
+  }
+
+  /** Hands messages to every subscription of the topic. They share one publish time, which therefore cannot order them. */
   publish(topic: StoredTopic, messages: PubsubMessage[]): string[] {
     const publishTime = toTimestamp(this.time.wall());
     const storedAt = this.time.model();

@@ -15,7 +15,8 @@ export class Chain<T> {
     if (this.last) this.last.next = link;
     else this.first = link;
     this.size++;
-    return (this.last = link);
+    this.last = link;
+    return link;
   }
 
   *[Symbol.iterator](): Generator<T> {

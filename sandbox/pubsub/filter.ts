@@ -12,7 +12,8 @@ const CONTROLS: Record<string, string> = { a: "\x07", b: "\b", f: "\f", n: "\n",
 /** An octal, hexadecimal or Unicode escape stands for the character with that number. */
 function unescape(text: string): string {
   return text.replace(ESCAPE, (whole, octal?: string, hex?: string, char: string = "") => {
-    if (octal ?? hex) return String.fromCodePoint(octal ? parseInt(octal, 8) : parseInt(hex!.slice(1), 16));
+    if (octal) return String.fromCodePoint(parseInt(octal, 8));
+    if (hex) return String.fromCodePoint(parseInt(hex.slice(1), 16));
     const meant = CONTROLS[char] ?? ("\\\"'`?".includes(char) ? char : undefined);
     if (meant === undefined) throw new Error(`${whole} is not an escape; write \\\\ for a backslash`);
     return meant;

@@ -1,12 +1,11 @@
 // Import topics are stored and checked, and say whether their grants are in place. Nothing is ever imported.
-import type { Type } from "protobufjs";
 import { demand } from "../errors";
 import type { Iam } from "../iam/policies";
 import type { Json } from "../resources";
 import { bucketResource } from "../storage/buckets";
 import { pubsubType, type Topic } from "./protos";
 
-const SOURCES = pubsubType("IngestionDataSourceSettings").oneofs.source!.fieldsArray;
+const SOURCES = pubsubType("IngestionDataSourceSettings").oneofs.source?.fieldsArray ?? [];
 const BUCKET_PERMISSIONS = ["storage.buckets.get", "storage.objects.list", "storage.objects.get"];
 
 const settingsOf = (topic: Topic): Record<string, Json | undefined> =>
@@ -17,9 +16,9 @@ export function checkIngestion(topic: Topic): void {
   const chosen = SOURCES.filter(({ name }) => settings[name]);
   demand(chosen.length <= 1, "An import topic takes one source.");
   for (const source of chosen) {
-    const missing = (source.resolve() as typeof source & { resolvedType: Type }).resolvedType.fieldsArray
-      .filter((field) => field.getOption("(google.api.field_behavior)") === "REQUIRED")
-      .filter(({ name }) => !settings[source.name]![name]);
+    const missing = pubsubType(`IngestionDataSourceSettings.${source.type}`)
+      .fieldsArray.filter((field) => field.getOption("(google.api.field_behavior)") === "REQUIRED")
+      .filter(({ name }) => !settings[source.name]?.[name]);
     demand(missing.length === 0, `The source ${source.name} needs ${missing.map(({ name }) => name).join(", ")}.`);
   }
   const bucket = topic.ingestionDataSourceSettings?.cloudStorage;
@@ -28,7 +27,7 @@ export function checkIngestion(topic: Topic): void {
 
 function sourceState({ name, ingestionDataSourceSettings: settings }: Topic, iam: Iam): string {
   if (!iam.agentMay(name, "pubsub.topics.publish", name)) return "PUBLISH_PERMISSION_DENIED";
-  const bucket = settings!.cloudStorage?.bucket;
+  const bucket = settings?.cloudStorage?.bucket;
   const mayRead = !bucket || BUCKET_PERMISSIONS.every((each) => iam.agentMay(name, each, bucketResource(bucket)));
   return mayRead ? "ACTIVE" : "CLOUD_STORAGE_PERMISSION_DENIED";
 }

@@ -1,6 +1,16 @@
 import { Heap } from "heap-js";
+import type { ApiError } from "../errors";
 import { boundOf, type Harshness } from "../harsh";
-import type { Entry } from "./backlog";
+import type { BacklogEntry } from "./backlog";
+
+/** Somewhere that messages go as they become ready: a stream, a waiting pull or a push endpoint. */
+export interface Outlet {
+  /** When, on the wall clock, the server ends it. */
+  readonly closesAt?: number;
+  /** Takes what it has room for. */
+  fill(): void;
+  close(reason: ApiError): void;
+}
 
 /** What one consumer holds, which its flow control limits. */
 export interface Holdings {
@@ -10,7 +20,7 @@ export interface Holdings {
 
 interface Lease {
   /** Absent once an exactly-once ack is confirmed; the lease stays on so that a repeat of that ack succeeds. */
-  entry?: Entry;
+  entry?: BacklogEntry;
   deadline: number;
   readonly holder: Holdings;
 }
@@ -29,7 +39,7 @@ export class Leases {
 
   constructor(private readonly harsh: Harshness) {}
 
-  grant(entry: Entry, holder: Holdings, deadline: number): string {
+  grant(entry: BacklogEntry, holder: Holdings, deadline: number): string {
     const length = this.harsh.has("longAckIds") ? boundOf("longAckIds") : ACK_ID_LENGTH;
     entry.ackId = String(++lastLease).padEnd(length, "-");
     holder.messages++;
@@ -39,7 +49,7 @@ export class Leases {
     return entry.ackId;
   }
 
-  entryOf(ackId: string): Entry | undefined {
+  entryOf(ackId: string): BacklogEntry | undefined {
     return this.leases.get(ackId)?.entry;
   }
 
@@ -48,12 +58,14 @@ export class Leases {
   }
 
   extend(ackId: string, deadline: number): void {
-    this.leases.get(ackId)!.deadline = deadline;
+    const lease = this.leases.get(ackId);
+    if (!lease) return;
+    lease.deadline = deadline;
     this.deadlines.push({ at: deadline, ackId });
   }
 
   /** Ends the entry's lease, if it has one. */
-  end(entry: Entry, { isConfirmed = false } = {}): void {
+  end(entry: BacklogEntry, { isConfirmed = false } = {}): void {
     const lease = this.leases.get(entry.ackId);
     if (!lease?.entry) return;
     lease.holder.messages--;
@@ -68,9 +80,10 @@ export class Leases {
   }
 
   /** The next entry whose lease has run out. The caller ends that lease. */
-  nextExpired(now: number): Entry | undefined {
-    while ((this.deadlines.peek()?.at ?? Infinity) <= now) {
-      const { ackId } = this.deadlines.pop()!;
+  nextExpired(now: number): BacklogEntry | undefined {
+    for (let next = this.deadlines.peek(); next && next.at <= now; next = this.deadlines.peek()) {
+      this.deadlines.pop();
+      const { ackId } = next;
       const lease = this.leases.get(ackId);
       if (!lease || lease.deadline > now) continue;
       if (lease.entry) return lease.entry;

@@ -1,7 +1,14 @@
 // Google's limits, kept apart from the table's copy on purpose: a referee that shared them could not catch a wrong one.
 import { demand } from "../errors";
 import { checkLabels } from "../resources";
-import { type google, type PubsubMessage, type SubscriptionConfig, toMillis, type Topic } from "./protos";
+import {
+  type GivenSubscription,
+  type google,
+  type PubsubMessage,
+  type SubscriptionConfig,
+  toMillis,
+  type Topic,
+} from "./protos";
 
 const DAY = 86_400;
 export const MAX_MESSAGES = 1000;
@@ -18,9 +25,9 @@ function checkSeconds(field: string, duration: google.protobuf.IDuration, min: n
   checkRange(`${field}, in seconds,`, toMillis(duration) / 1000, min, max);
 }
 
-export function checkName(kind: string, name = ""): void {
-  const isValid = new RegExp(`^projects/[^/]+/${kind}/(?!goog)[A-Za-z][\\w.~+%-]{2,254}$`).test(name);
-  demand(isValid, `Invalid [${kind}] name: (name=${name})`);
+export function checkName(kind: string, name: string | null | undefined): asserts name is string {
+  const isValid = new RegExp(`^projects/[^/]+/${kind}/(?!goog)[A-Za-z][\\w.~+%-]{2,254}$`).test(name ?? "");
+  demand(isValid, `Invalid [${kind}] name: (name=${name ?? ""})`);
 }
 
 export function checkTopic(topic: Topic): void {
@@ -39,28 +46,35 @@ export function checkTopic(topic: Topic): void {
 
 export function isLoopback(endpoint: string): boolean {
   const url = URL.parse(endpoint);
-  return /^https?:$/.test(url?.protocol ?? "") && /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url!.hostname);
+  return url !== null && /^https?:$/.test(url.protocol) && /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname);
 }
 
-/** A bucket export acks a message when its file is closed, so its deadline is at least that long. */
-function defaultAckDeadline({ cloudStorageConfig: bucket, enableExactlyOnceDelivery }: SubscriptionConfig): number {
+/** A bucket export acks a message when its file is closed, so the ack deadline is at least as long as a file stays open. */
+function defaultAckDeadline({ cloudStorageConfig: bucket, enableExactlyOnceDelivery }: GivenSubscription): number {
   if (bucket?.bucket) return Math.ceil(toMillis(bucket.maxDuration ?? DEFAULT_FILE_DURATION) / 1000);
   return enableExactlyOnceDelivery ? 60 : 10;
 }
 
-/** The subscription as Google stores it, with its defaults filled in. */
-export function completeSubscription(given: SubscriptionConfig): SubscriptionConfig {
+/** Fills in Google's defaults, and checks the result. */
+export function completeSubscription(given: GivenSubscription): SubscriptionConfig {
   const { retryPolicy: retry, deadLetterPolicy: dead, bigqueryConfig: table, cloudStorageConfig: bucket } = given;
   const config: SubscriptionConfig = {
     pushConfig: {},
-    messageRetentionDuration: { seconds: 7 * DAY },
     expirationPolicy: { ttl: { seconds: 31 * DAY } },
     ...given,
+    messageRetentionDuration: given.messageRetentionDuration ?? { seconds: 7 * DAY },
     ackDeadlineSeconds: given.ackDeadlineSeconds || defaultAckDeadline(given),
-    retryPolicy: retry && { minimumBackoff: { seconds: 10 }, maximumBackoff: { seconds: 600 }, ...retry },
-    deadLetterPolicy: dead?.deadLetterTopic ? { ...dead, maxDeliveryAttempts: dead.maxDeliveryAttempts || 5 } : null,
+    retryPolicy: retry && {
+      minimumBackoff: retry.minimumBackoff ?? { seconds: 10 },
+      maximumBackoff: retry.maximumBackoff ?? { seconds: 600 },
+    },
+    deadLetterPolicy: dead?.deadLetterTopic
+      ? { deadLetterTopic: dead.deadLetterTopic, maxDeliveryAttempts: dead.maxDeliveryAttempts || 5 }
+      : null,
     bigqueryConfig: table?.table ? { ...table, state: "ACTIVE" } : null,
-    cloudStorageConfig: bucket?.bucket ? { maxDuration: DEFAULT_FILE_DURATION, ...bucket, state: "ACTIVE" } : null,
+    cloudStorageConfig: bucket?.bucket
+      ? { ...bucket, bucket: bucket.bucket, maxDuration: bucket.maxDuration ?? DEFAULT_FILE_DURATION, state: "ACTIVE" }
+      : null,
     bigtableConfig: given.bigtableConfig?.table ? { ...given.bigtableConfig, state: "ACTIVE" } : null,
     state: "ACTIVE",
   };
@@ -72,15 +86,15 @@ export function completeSubscription(given: SubscriptionConfig): SubscriptionCon
 }
 
 function checkTimes(config: SubscriptionConfig): void {
-  const retention = config.messageRetentionDuration!;
-  checkRange("ack_deadline_seconds", config.ackDeadlineSeconds!, 10, 600);
+  const retention = config.messageRetentionDuration;
+  checkRange("ack_deadline_seconds", config.ackDeadlineSeconds, 10, 600);
   checkSeconds("message_retention_duration", retention, 600, 31 * DAY);
   const ttl = config.expirationPolicy?.ttl;
   if (ttl) checkSeconds("expiration_policy.ttl", ttl, Math.max(DAY, toMillis(retention) / 1000), Infinity);
   if (config.retryPolicy) {
     const { minimumBackoff, maximumBackoff } = config.retryPolicy;
-    checkSeconds("maximum_backoff", maximumBackoff!, 0, 600);
-    checkSeconds("minimum_backoff", minimumBackoff!, 0, toMillis(maximumBackoff!) / 1000);
+    checkSeconds("maximum_backoff", maximumBackoff, 0, 600);
+    checkSeconds("minimum_backoff", minimumBackoff, 0, toMillis(maximumBackoff) / 1000);
   }
 }
 
@@ -100,19 +114,16 @@ function checkDelivery(config: SubscriptionConfig): void {
   const token = config.pushConfig?.oidcToken;
   demand(!token || token.serviceAccountEmail?.includes("@"), "An oidc_token needs a service account's address.");
   if (dead) {
-    checkName("topics", dead.deadLetterTopic!);
-    checkRange("max_delivery_attempts", dead.maxDeliveryAttempts!, 5, 100);
+    checkName("topics", dead.deadLetterTopic);
+    checkRange("max_delivery_attempts", dead.maxDeliveryAttempts, 5, 100);
   }
   if (bucket) {
-    checkSeconds("max_duration", bucket.maxDuration!, 60, 600);
+    checkSeconds("max_duration", bucket.maxDuration, 60, 600);
     if (bucket.maxBytes) checkRange("max_bytes", Number(bucket.maxBytes), 1000, 10 * 2 ** 30);
     if (bucket.maxMessages) checkRange("max_messages", Number(bucket.maxMessages), 1000, Infinity);
     if (bucket.filenameDatetimeFormat) checkDatePattern(bucket.filenameDatetimeFormat);
     demand(!bucket.filenameSuffix?.endsWith("/"), "filename_suffix must not end in a slash.");
-    demand(
-      toMillis(bucket.maxDuration!) <= config.ackDeadlineSeconds! * 1000,
-      "max_duration exceeds the ack deadline.",
-    );
+    demand(toMillis(bucket.maxDuration) <= config.ackDeadlineSeconds * 1000, "max_duration exceeds the ack deadline.");
   }
 }
 
@@ -133,7 +144,7 @@ export function checkPublish(messages: PubsubMessage[]): void {
   checkRange("the number of messages", messages.length, 1, MAX_MESSAGES);
   const bytes = messages.reduce((sum, message) => sum + sizeOf(message), 0);
   checkRange("request_size", bytes, 0, MAX_REQUEST_BYTES);
-  const key = messages[0]!.orderingKey ?? "";
+  const key = messages[0]?.orderingKey ?? "";
   checkRange("the ordering key's size", Buffer.byteLength(key), 0, 1024);
   for (const message of messages) {
     const attributes = Object.entries(message.attributes ?? {});

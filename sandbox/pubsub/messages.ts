@@ -19,7 +19,7 @@ function fitted({ schemas }: Broker, { schemaSettings: settings }: Topic, messag
   if (!settings) return messages;
   if (settings.schema === DELETED_SCHEMA)
     throw new ApiError("FAILED_PRECONDITION", "The topic's schema has been deleted.");
-  const revisions = schemas.find(settings.schema!);
+  const revisions = schemas.find(settings.schema ?? "");
   return messages.map((message) => revisions.admit(message, settings));
 }
 
@@ -29,7 +29,7 @@ export function messageHandlers(broker: Broker): Handlers {
     Publish({ topic: name, messages = [] }: { topic: string; messages?: PubsubMessage[] }, { host }) {
       const topic = broker.topic(name, "publish");
       checkPublish(messages);
-      broker.regions.demandAllowed(topic.config, host, { isKeyedPublish: Boolean(messages[0]!.orderingKey) });
+      broker.regions.demandAllowed(topic.config, host, { isKeyedPublish: Boolean(messages[0]?.orderingKey) });
       broker.demandKeyAccess(topic.config);
       return { messageIds: broker.publish(topic, fitted(broker, topic.config, messages)) };
     },

@@ -6,9 +6,43 @@ import { camelCase, type Json } from "../resources";
 
 export type { google };
 export type Topic = google.pubsub.v1.ITopic & { name: string };
-export type SubscriptionConfig = google.pubsub.v1.ISubscription & { name: string; topic: string };
 export type PubsubMessage = google.pubsub.v1.IPubsubMessage;
-export type ReceivedMessage = google.pubsub.v1.IReceivedMessage;
+type Duration = google.protobuf.IDuration;
+
+/** A subscription as a caller gives it. */
+export type GivenSubscription = google.pubsub.v1.ISubscription & { name: string; topic: string };
+
+/** A subscription as Google stores it, with its defaults filled in. */
+export interface SubscriptionConfig extends GivenSubscription {
+  ackDeadlineSeconds: number;
+  messageRetentionDuration: Duration;
+  retryPolicy?: { minimumBackoff: Duration; maximumBackoff: Duration } | null;
+  deadLetterPolicy: { deadLetterTopic: string; maxDeliveryAttempts: number } | null;
+  cloudStorageConfig: (google.pubsub.v1.ICloudStorageConfig & { bucket: string; maxDuration: Duration }) | null;
+}
+
+/** A message that Pub/Sub has accepted. */
+export interface PublishedMessage extends PubsubMessage {
+  messageId: string;
+  publishTime: google.protobuf.ITimestamp;
+}
+
+export interface ReceivedMessage {
+  readonly ackId: string;
+  readonly message: PublishedMessage;
+  readonly deliveryAttempt?: number;
+}
+
+export interface RpcMethod {
+  readonly name: string;
+  /** Its path over gRPC. */
+  readonly path: string;
+  readonly isStreaming: boolean;
+  readonly requestType: Type;
+  readonly responseType: Type;
+  /** Its REST routes: a path for each HTTP verb, and under `body` the field that the body fills. */
+  readonly http: Record<string, string>;
+}
 
 /** google-gax ships these descriptors, but its `exports` hides them. */
 const fromGax = (file: string): Root =>
@@ -17,11 +51,25 @@ const fromGax = (file: string): Root =>
 const pubsubRoot = Root.fromJSON(require("@google-cloud/pubsub/build/protos/protos.json") as INamespace);
 export const rpcRoot = fromGax("status.json");
 
+function httpOptionOf({ parsedOptions }: Method): Record<string, string> {
+  const options = (parsedOptions ?? []) as Record<string, Record<string, string> | undefined>[];
+  return options.map((option) => option["(google.api.http)"]).find(Boolean) ?? {};
+}
+
 /** Every method that pubsub.googleapis.com serves. */
-export const methods: Method[] = [
+export const methods: RpcMethod[] = [
   ...["Publisher", "Subscriber", "SchemaService"].map((name) => pubsubRoot.lookupService(`google.pubsub.v1.${name}`)),
   fromGax("iam_service.json").lookupService("google.iam.v1.IAMPolicy"),
-].flatMap((service) => service.methodsArray.map((method) => method.resolve() as Method));
+].flatMap((service) =>
+  service.methodsArray.map((method) => ({
+    name: method.name,
+    path: `/${service.fullName.slice(1)}/${method.name}`,
+    isStreaming: method.responseStream ?? false,
+    requestType: service.lookupType(method.requestType),
+    responseType: service.lookupType(method.responseType),
+    http: httpOptionOf(method),
+  })),
+);
 
 export const pubsubType = (name: string): Type => pubsubRoot.lookupType(`google.pubsub.v1.${name}`);
 
@@ -33,9 +81,10 @@ function canonical(type: Type, json: unknown): unknown {
   if (typeof json !== "object" || json === null || type.fullName.startsWith(".google.protobuf.")) return json;
   const result: Json = {};
   for (const [key, value] of Object.entries(json) as [string, unknown][]) {
-    const field = type.fieldsArray.find(({ name }) => name === camelCase(key))?.resolve() as Type["fields"][string];
+    const field = type.fieldsArray.find(({ name }) => name === camelCase(key));
     demand(field, `Invalid JSON payload received. Unknown name "${key}" in ${type.name}.`);
     if (!value || (field.map && Object.keys(value).length === 0)) continue;
+    field.resolve();
     const inner = field.resolvedType;
     if (!(inner instanceof Type) || field.map) result[field.name] = value;
     else
@@ -45,14 +94,17 @@ function canonical(type: Type, json: unknown): unknown {
 }
 
 export function fromJson(type: Type, json: Json): Json {
-  return parsing("JSON payload", () => toPlain(type, fromProto3JSON(type, canonical(type, json) as JSONValue)!));
+  return parsing("JSON payload", () => {
+    const message = fromProto3JSON(type, canonical(type, json) as JSONValue);
+    return message ? toPlain(type, message) : {};
+  });
 }
 
 export function toJson(type: Type, plain: object): Json {
   return canonical(type, toProto3JSON(type.fromObject(plain))) as Json;
 }
 
-export function toMillis(duration: google.protobuf.IDuration): number {
+export function toMillis(duration: Duration): number {
   return Number(duration.seconds ?? 0) * 1000 + (duration.nanos ?? 0) / 1e6;
 }
 

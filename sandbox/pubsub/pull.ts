@@ -3,9 +3,10 @@ import { demand } from "../errors";
 import { boundOf } from "../harsh";
 import type { Caller } from "../server/rest";
 import type { Broker } from "./broker";
+import type { Outlet } from "./leases";
 import { MAX_MESSAGES, MAX_REQUEST_BYTES } from "./limits";
 import type { ReceivedMessage } from "./protos";
-import type { Outlet, Subscription } from "./subscription";
+import type { Subscription } from "./subscription";
 
 /** How long, in real time or on the wall clock, a pull waits for a first message. */
 const PULL_WAIT_MS = 1000;

@@ -1,39 +1,55 @@
-import { boundOf } from "../harsh";
+import { boundOf, type Harshness } from "../harsh";
 import { idToken } from "../iam/id-tokens";
 import type { Json } from "../resources";
-import type { Broker } from "./broker";
-import type { Holdings } from "./leases";
+import type { Timeline } from "../timeline";
+import type { Room } from "./backlog";
+import type { Holdings, Outlet } from "./leases";
 import { isLoopback } from "./limits";
 import { pubsubType, type ReceivedMessage, type SubscriptionConfig, toJson } from "./protos";
-import type { Outlet, Subscription } from "./subscription";
 
 export const MIN_PUSH_BACKOFF_MS = 100;
 const MAX_OPEN_REQUESTS = 32;
 const ACK_STATUSES = [200, 201, 202, 204];
 
+/** What a pusher needs of its subscription. */
+interface PushSource {
+  readonly config: SubscriptionConfig;
+  readonly outlets: Set<Outlet>;
+  lease(room: Room, seconds: undefined, holder: Holdings): ReceivedMessage[];
+  acknowledge(ackIds: string[]): unknown;
+  modifyDeadline(ackIds: string[], seconds: number): unknown;
+  count(metric: string, labels: Record<string, string>): void;
+  touch(): void;
+}
+
+interface Conditions {
+  readonly time: Timeline;
+  readonly harsh: Harshness;
+}
+
 function requestFor(
   { name, pushConfig }: SubscriptionConfig,
   { message, deliveryAttempt }: ReceivedMessage,
 ): RequestInit {
-  const json = toJson(pubsubType("PubsubMessage"), message!);
+  const json = toJson(pubsubType("PubsubMessage"), message);
   if (!pushConfig?.noWrapper) {
     const wrapped: Json = { ...json, message_id: json.messageId, publish_time: json.publishTime };
     const body = JSON.stringify({ message: wrapped, subscription: name, deliveryAttempt });
     return { body, headers: { "content-type": "application/json" } };
   }
   const metadata = {
-    ...message!.attributes,
+    ...message.attributes,
     "x-goog-pubsub-subscription-name": name,
-    "x-goog-pubsub-message-id": message!.messageId!,
-    "x-goog-pubsub-publish-time": json.publishTime as string,
-    ...(message!.orderingKey && { "x-goog-pubsub-ordering-key": message!.orderingKey }),
+    "x-goog-pubsub-message-id": message.messageId,
+    "x-goog-pubsub-publish-time": String(json.publishTime),
+    ...(message.orderingKey && { "x-goog-pubsub-ordering-key": message.orderingKey }),
   };
   // Header values are bytes, which fetch takes as Latin-1 text.
   const headers = Object.entries(metadata).map(([key, value]): [string, string] => [
     key,
     Buffer.from(value).toString("latin1"),
   ]);
-  return { body: Buffer.from(message!.data ?? ""), headers: pushConfig.noWrapper.writeMetadata ? headers : [] };
+  return { body: Buffer.from(message.data ?? ""), headers: pushConfig.noWrapper.writeMetadata ? headers : [] };
 }
 
 /** Posts a subscription's messages to its endpoint, one at a time for each ordering key. */
@@ -45,14 +61,14 @@ export class Pusher implements Outlet {
   private pausedUntil = -Infinity;
 
   /** An endpoint that is not on this machine is never called: its messages wait. */
-  static attach(subscription: Subscription, broker: Broker): void {
-    const endpoint = subscription.config.pushConfig!.pushEndpoint!;
+  static attach(subscription: PushSource, broker: Conditions): void {
+    const endpoint = subscription.config.pushConfig?.pushEndpoint ?? "";
     if (isLoopback(endpoint)) subscription.outlets.add(new Pusher(subscription, broker, endpoint));
   }
 
   private constructor(
-    private readonly subscription: Subscription,
-    private readonly broker: Broker,
+    private readonly subscription: PushSource,
+    private readonly broker: Conditions,
     private readonly endpoint: string,
   ) {}
 
@@ -74,9 +90,9 @@ export class Pusher implements Outlet {
     const failure = status ? `remote_server_${Math.floor(status / 100)}xx` : "unreachable";
     subscription.count("push_request_count", { response_class: isAck ? "ack" : failure });
     this.pace(isAck);
-    if (!isAck) return void subscription.modifyDeadline([received.ackId!], 0);
+    if (!isAck) return void subscription.modifyDeadline([received.ackId], 0);
     subscription.touch();
-    subscription.acknowledge([received.ackId!]);
+    subscription.acknowledge([received.ackId]);
   }
 
   private pace(isAck: boolean): void {
@@ -89,7 +105,7 @@ export class Pusher implements Outlet {
   private async post(received: ReceivedMessage): Promise<number> {
     const { config } = this.subscription;
     const request = new AbortController();
-    const timer = setTimeout(() => request.abort(), config.ackDeadlineSeconds! * 1000);
+    const timer = setTimeout(() => request.abort(), config.ackDeadlineSeconds * 1000);
     this.requests.add(request);
     try {
       // A redirect is a failure, as on Google, and so cannot lead off this machine.

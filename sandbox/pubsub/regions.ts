@@ -18,12 +18,12 @@ export class Regions {
     this.nearest = region;
   }
 
-  /** `host` is the one that the call names, which decides if it is a regional endpoint's. */
+  /** A call arrives in the region of the endpoint that `host` names, or else in the nearest. */
   demandAllowed({ name, messageStoragePolicy: policy }: Topic, host: string, { isKeyedPublish = false } = {}): void {
     if (!policy || !(isKeyedPublish || policy.enforceInTransit)) return;
     const [, locational, regional] = REGIONAL_HOST.exec(host) ?? [];
     const region = locational ?? regional ?? this.nearest;
-    const allowed = policy.allowedPersistenceRegions!;
+    const allowed = policy.allowedPersistenceRegions ?? [];
     if (region === undefined || allowed.includes(region)) return;
     throw new ApiError(
       "FAILED_PRECONDITION",

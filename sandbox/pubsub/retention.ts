@@ -1,7 +1,7 @@
 import type { Stored } from "./backlog";
 import { Chain } from "./chain";
 
-/** A claim on a topic's messages: a backlog as it stood, and all that came after. It costs a bit for each message. */
+/** A claim on a topic's messages: a backlog as it stood, and all that came after. It takes one bit for each message of the backlog. */
 export class Hold {
   /** For how long, in model time, it claims a message. */
   retentionMs = Infinity;
@@ -18,7 +18,7 @@ export class Hold {
     this.inBacklog = new Uint8Array(Math.ceil((next - this.first) / 8));
     for (const { sequence } of backlog) {
       const offset = sequence - this.first;
-      this.inBacklog[offset >> 3]! |= 1 << (offset & 7);
+      this.inBacklog[offset >> 3] = this.byteOf(offset) | (1 << (offset & 7));
     }
   }
 
@@ -29,7 +29,11 @@ export class Hold {
   covers({ sequence, storedAt }: Stored): boolean {
     if (storedAt <= this.lapsedTo || sequence < this.first) return false;
     const offset = sequence - this.first;
-    return sequence >= this.next || (this.inBacklog[offset >> 3]! & (1 << (offset & 7))) > 0;
+    return sequence >= this.next || (this.byteOf(offset) & (1 << (offset & 7))) > 0;
+  }
+
+  private byteOf(offset: number): number {
+    return this.inBacklog[offset >> 3] ?? 0;
   }
 }
 
@@ -62,9 +66,13 @@ export class Retained {
 
   /** Starts, changes or, with no retention, ends a hold that follows a setting. */
   follow(hold: Hold | undefined, retentionMs: number | undefined, backlog: () => Stored[]): Hold | undefined {
-    if (retentionMs !== undefined) return Object.assign(hold ?? this.hold(backlog()), { retentionMs });
-    this.release(hold);
-    return undefined;
+    if (retentionMs === undefined) {
+      this.release(hold);
+      return undefined;
+    }
+    const followed = hold ?? this.hold(backlog());
+    followed.retentionMs = retentionMs;
+    return followed;
   }
 
   release(hold: Hold | undefined): void {
@@ -78,7 +86,7 @@ export class Retained {
   /** Drops the oldest messages, as far as nothing claims them. */
   trim(now: number): void {
     for (const hold of this.holds) hold.lapse(now);
-    for (let link; (link = this.messages.first) && !this.isHeld(link.value);) this.messages.remove(link);
+    while (this.messages.first && !this.isHeld(this.messages.first.value)) this.messages.remove(this.messages.first);
   }
 
   private isHeld(stored: Stored): boolean {

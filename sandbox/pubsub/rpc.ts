@@ -1,4 +1,5 @@
-import type { Method } from "protobufjs";
+import type { Type } from "protobufjs";
+import { unimplemented } from "../errors";
 import type { Json } from "../resources";
 import { type Caller, type RestRequest, type Route, route } from "../server/rest";
 import { fromJson, methods, toJson } from "./protos";
@@ -7,12 +8,14 @@ import { fromJson, methods, toJson } from "./protos";
 export type Handlers = Record<string, (request: never, caller: Caller) => object | void | Promise<object>>;
 
 export async function invoke(handlers: Handlers, name: string, request: Json, caller: Caller): Promise<object> {
-  return (await handlers[name]!(request as never, caller)) ?? {};
+  const handler = handlers[name];
+  if (!handler) throw unimplemented(name);
+  // Each handler declares its own request, which the protos have decoded.
+  return (await handler(request as never, caller)) ?? {};
 }
 
 /** Joins body, query and path into the request message, as Google's HTTP mapping does. */
-function requestOf(method: Method, bodyField: string | undefined, { body, query, params }: RestRequest): Json {
-  const type = method.resolvedRequestType!;
+function requestOf(type: Type, bodyField: string | undefined, { body, query, params }: RestRequest): Json {
   const json: Json = bodyField && bodyField !== "*" ? { [bodyField]: body } : { ...body };
   for (const [key, value] of Object.entries(query)) if (Object.hasOwn(type.fields, key)) json[key] = value;
   for (const [path, value] of Object.entries(params)) {
@@ -25,15 +28,14 @@ function requestOf(method: Method, bodyField: string | undefined, { body, query,
 /** The REST routes that the protos declare. */
 export function pubsubRoutes(handlers: Handlers): Route[] {
   return methods.flatMap((method) => {
-    const options = (method.parsedOptions ?? []) as Record<string, Record<string, string> | undefined>[];
-    const { body, ...binding } = options.map((option) => option["(google.api.http)"]).find(Boolean) ?? {};
+    const { body, ...binding } = method.http;
     return Object.entries(binding).map(([verb, path]) => {
       // The IAM proto is shared by all of Google's APIs; Pub/Sub narrows its paths, and reads policies by GET.
       const verbs = method.name === "GetIamPolicy" ? "(?:GET|POST)" : verb.toUpperCase();
       const template = path.replace("**", "projects/*/(?:topics|subscriptions|snapshots|schemas)/*");
       return route(method.name, `${verbs} ${template}`, async (request) => {
-        const reply = await invoke(handlers, method.name, requestOf(method, body, request), request.caller);
-        return toJson(method.resolvedResponseType!, reply);
+        const reply = await invoke(handlers, method.name, requestOf(method.requestType, body, request), request.caller);
+        return toJson(method.responseType, reply);
       });
     });
   });

@@ -2,25 +2,15 @@ import { ApiError, demand } from "../errors";
 import { checkLabels, page, type PageRequest, projectOf } from "../resources";
 import { MINUTE } from "../timeline";
 import type { Stored } from "./backlog";
-import type { Broker, StoredTopic } from "./broker";
+import type { Broker, Snapshot, SnapshotConfig } from "./broker";
 import { checkName } from "./limits";
 import { type Mask, updated } from "./masks";
 import { type google, toMillis, toTimestamp } from "./protos";
-import { type Hold, merged } from "./retention";
+import { merged } from "./retention";
 import type { Handlers } from "./rpc";
 import type { Subscription } from "./subscription";
 
-type SnapshotConfig = google.pubsub.v1.ISnapshot & { name: string };
 type SeekRequest = { subscription: string; snapshot?: string; time?: google.protobuf.ITimestamp };
-
-export interface Snapshot {
-  config: SnapshotConfig;
-  readonly topic: StoredTopic;
-  readonly hold: Hold;
-  readonly isOrdered: boolean;
-  /** Model time. */
-  readonly expiresAt: number;
-}
 
 const MAX_LIFE_MS = 7 * 24 * 60 * MINUTE;
 const MIN_LIFE_MS = 60 * MINUTE;
@@ -38,7 +28,7 @@ function heldFor(subscription: Subscription, { topic, hold, isOrdered }: Snapsho
 function retainedSince(subscription: Subscription, time: google.protobuf.ITimestamp): Stored[] {
   const { topic, retainedAcks } = subscription;
   const all = merged(subscription.unacked(), topic.retained.heldBy(topic.hold, retainedAcks));
-  return all.filter(({ message }) => toMillis(message.publishTime!) >= toMillis(time));
+  return all.filter(({ message }) => toMillis(message.publishTime) >= toMillis(time));
 }
 
 /** Snapshots, and seeking to one or to a time. */
@@ -70,9 +60,10 @@ export function snapshotHandlers(broker: Broker): Handlers {
     GetSnapshot: ({ snapshot }: { snapshot: string }) => broker.snapshot(snapshot, "get").config,
     UpdateSnapshot(request: Mask & { snapshot?: SnapshotConfig }) {
       const stored = broker.snapshot(request.snapshot?.name, "update");
-      const config = updated("Snapshot", stored.config, request.snapshot!, request);
+      const config = updated("Snapshot", stored.config, request.snapshot, request);
       checkLabels(config.labels);
-      return (stored.config = config);
+      stored.config = config;
+      return config;
     },
     DeleteSnapshot: ({ snapshot }: { snapshot: string }) => broker.removeSnapshot(broker.snapshot(snapshot, "delete")),
     ListSnapshots(request: PageRequest & { project: string }) {

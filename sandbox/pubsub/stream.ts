@@ -1,9 +1,9 @@
 import { type ApiError, demand } from "../errors";
 import type { Broker } from "./broker";
-import type { Holdings } from "./leases";
+import type { Holdings, Outlet } from "./leases";
 import { checkRange, MAX_MESSAGES } from "./limits";
 import type { google } from "./protos";
-import { type AckFailures, INVALID_ACK_ID, type Outlet, type Subscription } from "./subscription";
+import { type AckFailures, INVALID_ACK_ID, type Subscription } from "./subscription";
 
 export type StreamRequest = google.pubsub.v1.IStreamingPullRequest;
 type StreamResponse = google.pubsub.v1.IStreamingPullResponse;
@@ -62,11 +62,9 @@ export class PullStream implements Outlet {
 
   private apply(request: StreamRequest): void {
     const { subscription } = this;
-    const [acks, modified, seconds] = [
-      request.ackIds ?? [],
-      request.modifyDeadlineAckIds ?? [],
-      request.modifyDeadlineSeconds ?? [],
-    ];
+    const acks = request.ackIds ?? [];
+    const modified = request.modifyDeadlineAckIds ?? [];
+    const seconds = request.modifyDeadlineSeconds ?? [];
     demand(modified.length === seconds.length, "Each of modify_deadline_ack_ids needs its modify_deadline_seconds.");
     for (const each of seconds) checkRange("modify_deadline_seconds", each, 0, 600);
     if (request.streamAckDeadlineSeconds) {
@@ -76,7 +74,8 @@ export class PullStream implements Outlet {
     subscription.advance();
     const ackFailures = subscription.acknowledge(acks);
     const modifyFailures: AckFailures = {};
-    modified.forEach((id, index) => Object.assign(modifyFailures, subscription.modifyDeadline([id], seconds[index]!)));
+    for (const [index, id] of modified.entries())
+      Object.assign(modifyFailures, subscription.modifyDeadline([id], seconds[index] ?? 0));
     if (subscription.config.enableExactlyOnceDelivery && acks.length + modified.length > 0) {
       this.send({
         acknowledgeConfirmation: confirmation(acks, ackFailures),

@@ -1,25 +1,39 @@
 import { ApiError, demand } from "../errors";
-import type { History } from "../monitoring/metrics";
-import { Backlog, type Entry, type Room, type Stored } from "./backlog";
-import type { Broker, StoredTopic } from "./broker";
-import { chargeAttempt } from "./dead-letter";
+import type { FaultInjector } from "../faults";
+import type { Harshness } from "../harsh";
+import type { History, Metrics } from "../monitoring/metrics";
+import type { Timeline } from "../timeline";
+import { Backlog, type BacklogEntry, type Room, type Stored } from "./backlog";
+import { chargeAttempt, deadLetterOf, type Forwarding } from "./dead-letter";
 import { type AttributeTest, compileFilter } from "./filter";
-import { type Holdings, isAckId, Leases } from "./leases";
-import { type ReceivedMessage, type SubscriptionConfig, toMillis } from "./protos";
+import { type Holdings, isAckId, Leases, type Outlet } from "./leases";
+import { type PubsubMessage, type ReceivedMessage, type SubscriptionConfig, toMillis, type Topic } from "./protos";
 import { MIN_PUSH_BACKOFF_MS, Pusher } from "./push";
-import { type Hold, merged } from "./retention";
+import { type Hold, merged, type Retained } from "./retention";
 
-/** Somewhere that messages go as they become ready: a stream, a waiting pull or a push endpoint. */
-export interface Outlet {
-  /** When, on the wall clock, the server ends it. */
-  readonly closesAt?: number;
-  /** Takes what it has room for. */
-  fill(): void;
-  close(reason: ApiError): void;
+export interface StoredTopic {
+  config: Topic;
+  readonly subscriptions: Set<Subscription>;
+  readonly retained: Retained;
+  /** Its own retention, if it has any. */
+  hold?: Hold;
+}
+
+/** What a subscription needs of the broker that holds it. */
+export interface SubscriptionHost {
+  readonly time: Timeline;
+  readonly metrics: Metrics;
+  readonly faults: FaultInjector;
+  readonly harsh: Harshness;
+  readonly random: () => number;
+  forwarding(subscription: string, deadLetterTopic: string): Forwarding;
+  forward(deadLetterTopic: string, messages: PubsubMessage[]): void;
+  removeSubscription(subscription: Subscription, at: number): void;
 }
 
 /** Ack IDs that an exactly-once subscription refused, with Google's word for why. */
-export type AckFailures = Record<string, string>;
+export type AckFailures = Record<string, AckRefusal>;
+type AckRefusal = typeof INVALID_ACK_ID | typeof UNORDERED_ACK_ID;
 
 export const INVALID_ACK_ID = "PERMANENT_FAILURE_INVALID_ACK_ID";
 const UNORDERED_ACK_ID = "TRANSIENT_FAILURE_UNORDERED_ACK_ID";
@@ -49,7 +63,7 @@ export class Subscription {
   constructor(
     public config: SubscriptionConfig,
     readonly topic: StoredTopic,
-    private readonly broker: Broker,
+    private readonly broker: SubscriptionHost,
   ) {
     this.name = config.name;
     this.accepts = compileFilter(config.filter ?? "");
@@ -65,11 +79,12 @@ export class Subscription {
   }
 
   configure(config: SubscriptionConfig): void {
-    const { detached, retainAckedMessages, messageRetentionDuration } = (this.config = config);
+    this.config = config;
+    const { detached, retainAckedMessages, messageRetentionDuration } = config;
     this.touch();
     const { retained } = this.topic;
     retained.trim(this.broker.time.model());
-    const ackedFor = retainAckedMessages && !detached ? toMillis(messageRetentionDuration!) : undefined;
+    const ackedFor = retainAckedMessages && !detached ? toMillis(messageRetentionDuration) : undefined;
     this.retainedAcks = retained.follow(this.retainedAcks, ackedFor, () => this.unacked());
 
     const reason = detached ? detachedError() : new ApiError("UNAVAILABLE", "The delivery settings changed.");
@@ -119,14 +134,15 @@ export class Subscription {
 
   lease(
     room: Room,
-    seconds = this.config.ackDeadlineSeconds!,
+    seconds = this.config.ackDeadlineSeconds,
     holder: Holdings = { messages: 0, bytes: 0 },
   ): ReceivedMessage[] {
     const now = this.broker.time.wall();
     const entries = this.backlog.take(room);
     this.count("sent_message_count", {}, entries.length);
     return entries.map((entry) => {
-      const mayEndEarly = ++entry.deliveries === 1 && !this.config.enableExactlyOnceDelivery;
+      entry.deliveries++;
+      const mayEndEarly = entry.deliveries === 1 && !this.config.enableExactlyOnceDelivery;
       const shortLease = mayEndEarly ? this.broker.harsh.roll("earlyRedelivery") : 0;
       entry.isCutShort = shortLease > 0;
       return {
@@ -162,7 +178,7 @@ export class Subscription {
     this.age();
     if (this.isClosed) return;
     const now = this.broker.time.wall();
-    for (let entry; (entry = this.leases.nextExpired(now));) {
+    for (let entry = this.leases.nextExpired(now); entry; entry = this.leases.nextExpired(now)) {
       if (entry.isCutShort) this.backlog.retry(entry, 0);
       else {
         this.count("expired_ack_deadlines_count", { delivery_type: this.deliveryType });
@@ -188,39 +204,58 @@ export class Subscription {
       outlet.close(new ApiError("NOT_FOUND", `Resource not found (resource=${this.name}).`));
   }
 
-  /** A stale ack ID does nothing. Only an exactly-once subscription says so. */
-  private withLeases(ackIds: string[], act: (entry: Entry) => string | void): AckFailures {
-    const isStrict = this.config.enableExactlyOnceDelivery;
-    demand(isStrict || ackIds.every(isAckId), "You have passed an invalid ack ID to the service.");
+  /** Acts on the entry of each ack ID. A stale ID does nothing, and only an exactly-once subscription says so. */
+  private withLeases(ackIds: string[], act: (entry: BacklogEntry) => AckRefusal | void): AckFailures {
+    const isExactlyOnce = this.config.enableExactlyOnceDelivery;
+    demand(isExactlyOnce || ackIds.every(isAckId), "You have passed an invalid ack ID to the service.");
     const failures: AckFailures = {};
     if (this.isClosed) return failures;
     for (const ackId of ackIds) {
       const entry = this.leases.entryOf(ackId);
-      const failure = entry ? act(entry) : isStrict && !this.leases.isConfirmed(ackId) && INVALID_ACK_ID;
+      const failure = entry ? act(entry) : isExactlyOnce && !this.leases.isConfirmed(ackId) && INVALID_ACK_ID;
       if (failure) failures[ackId] = failure;
     }
     this.changed();
     return failures;
   }
 
-  private losesAck(entry: Entry): boolean {
+  private losesAck(entry: BacklogEntry): boolean {
     if (this.broker.faults.lostAcks.strike(this.name)) return true;
-    return !entry.hasLostAck && (entry.hasLostAck = this.broker.harsh.roll("duplicates") > 0);
+    if (entry.hasLostAck) return false;
+    entry.hasLostAck = this.broker.harsh.roll("duplicates") > 0;
+    return entry.hasLostAck;
   }
 
-  private fail(entry: Entry): void {
+  private fail(entry: BacklogEntry): void {
     const { harsh, time } = this.broker;
     entry.failures++;
-    if (chargeAttempt(this.broker, this, entry)) return this.backlog.remove(entry);
-    const { minimumBackoff, maximumBackoff } = this.config.retryPolicy ?? {};
+    if (this.forwardIfLast(entry)) return this.backlog.remove(entry);
+    const { retryPolicy: retry } = this.config;
     const growth = 2 ** Math.min(entry.failures - 1, 30);
-    const backoff = minimumBackoff ? Math.min(toMillis(minimumBackoff) * growth, toMillis(maximumBackoff!)) : 0;
+    const backoff = retry ? Math.min(toMillis(retry.minimumBackoff) * growth, toMillis(retry.maximumBackoff)) : 0;
     const unevenness = 1 + (harsh.roll("unevenBackoff") - harsh.roll("unevenBackoff")) / 100;
     const wait = Math.max(backoff * unevenness, this.deliveryType === "push" ? MIN_PUSH_BACKOFF_MS : 0);
     this.backlog.retry(entry, wait > 0 ? time.model() + wait : 0);
   }
 
-  /** Retention and expiry, each recorded at the model time when it fell due, however long ago a skip has made that. */
+  /** Charges a failed attempt, and says whether the message has gone to the dead-letter topic. */
+  private forwardIfLast(entry: BacklogEntry): boolean {
+    const {
+      broker,
+      config: { deadLetterPolicy: policy },
+    } = this;
+    if (!policy) return false;
+    const forwarding = broker.forwarding(this.name, policy.deadLetterTopic);
+    if (!chargeAttempt(entry, policy.maxDeliveryAttempts, forwarding, broker.harsh)) return false;
+    const works = forwarding === "success";
+    const copies = works ? 1 + broker.harsh.roll("repeatedForwarding") : 1;
+    this.count("dead_letter_message_count", { response_code: forwarding }, copies);
+    if (works)
+      broker.forward(policy.deadLetterTopic, Array<PubsubMessage>(copies).fill(deadLetterOf(entry, this.name)));
+    return works;
+  }
+
+  /** Applies retention and expiry. Each is recorded at the model time when it fell due, which a skip can put long ago. */
   private age(): void {
     const now = this.broker.time.model();
     if ([...this.outlets].some((outlet) => !(outlet instanceof Pusher))) this.activeAt = now;
@@ -231,10 +266,12 @@ export class Subscription {
       this.record(this.lingering.until);
       this.lingering = undefined;
     }
-    const retention = Math.max(toMillis(this.config.messageRetentionDuration!), this.topic.hold?.retentionMs ?? 0);
-    for (let entry; (entry = this.backlog.oldest) && entry.stored.storedAt + retention <= Math.min(now, expiresAt);) {
+    const retention = Math.max(toMillis(this.config.messageRetentionDuration), this.topic.hold?.retentionMs ?? 0);
+    for (let entry = this.backlog.oldest; entry; entry = this.backlog.oldest) {
+      const agesOutAt = entry.stored.storedAt + retention;
+      if (agesOutAt > Math.min(now, expiresAt)) break;
       this.backlog.remove(entry);
-      this.record(entry.stored.storedAt + retention);
+      this.record(agesOutAt);
     }
     if (expiresAt <= now) this.broker.removeSubscription(this, expiresAt);
   }
@@ -255,7 +292,7 @@ export class Subscription {
     this.history.record(at, this.backlog.depth, this.backlog.oldest?.stored.storedAt);
   }
 
-  /** Outlets fill once the call at hand is over, so that all its acks and nacks count first. They take turns. */
+  /** Outlets fill once the call at hand is over, so that all the call's acks and nacks count first. They take turns. */
   private offer(): void {
     this.backlog.wake(this.broker.time.model());
     if (this.isFillDue || this.outlets.size === 0 || !this.backlog.hasReady) return;

@@ -22,7 +22,7 @@ export function checkTransforms(transforms: google.pubsub.v1.IMessageTransform[]
   for (const { javascriptUdf, aiInference } of transforms) {
     demand(!javascriptUdf !== !aiInference, "A transform is either a javascript_udf or an ai_inference.");
     if (javascriptUdf) checkFunction(javascriptUdf);
-    else demand(MODEL.test(aiInference!.endpoint ?? ""), "An ai_inference needs the endpoint of a Vertex AI model.");
+    else demand(MODEL.test(aiInference?.endpoint ?? ""), "An ai_inference needs the endpoint of a Vertex AI model.");
   }
   const names = transforms.flatMap(({ javascriptUdf }) => javascriptUdf?.functionName ?? []);
   demand(new Set(names).size === names.length, "Each transform needs a function_name of its own.");

@@ -11,6 +11,8 @@ import type { Json } from "../resources";
 /** Above Pub/Sub's own limit, so that an oversized publish gets Pub/Sub's error and not the transport's. */
 const MAX_RECEIVED_BYTES = 64 * 2 ** 20;
 
+const RESOURCE_FIELDS = ["name", "subscription", "topic", "snapshot", "resource", "project", "parent"];
+
 const encode = (type: Type, plain: object): Buffer => type.encode(type.fromObject(plain)).finish() as Buffer;
 
 function toStatus(cause: unknown): Partial<grpc.StatusObject> {
@@ -30,10 +32,10 @@ function toStatus(cause: unknown): Partial<grpc.StatusObject> {
 }
 
 function callOf(name: string, request: Json): Call {
-  const target = ["name", "subscription", "topic", "snapshot", "resource", "project", "parent"]
-    .map((key) => request[key])
-    .find(Boolean);
-  return { name, request, resource: ((typeof target === "object" ? (target as Json).name : target) as string) ?? "" };
+  const target = RESOURCE_FIELDS.map((field) => request[field]).find(Boolean);
+  // An update carries the whole resource, where other calls carry its name.
+  const resource = typeof target === "object" && target && "name" in target ? target.name : target;
+  return { name, request, resource: typeof resource === "string" ? resource : "" };
 }
 
 function serveStream(broker: Broker, call: grpc.ServerDuplexStream<Json, object>): void {
@@ -64,13 +66,15 @@ function serveStream(broker: Broker, call: grpc.ServerDuplexStream<Json, object>
   call.on("data", (request: Json) => inTurn(() => handle(request)));
   call.on("end", () => inTurn(() => finish(() => call.end())));
   call.on("cancelled", () => finish());
-  call.on("drain", () => isOver || stream?.fill());
+  call.on("drain", () => {
+    if (!isOver) stream?.fill();
+  });
 }
 
 /** Pub/Sub's gRPC services, straight from the protos. */
 export function grpcServer(broker: Broker, handlers: Handlers): grpc.Server {
   const server = new grpc.Server({ "grpc.max_receive_message_length": MAX_RECEIVED_BYTES, "grpc.enable_channelz": 0 });
-  for (const { name, parent, responseStream, resolvedRequestType: input, resolvedResponseType: output } of methods) {
+  for (const { name, path, isStreaming, requestType, responseType } of methods) {
     const unary: grpc.handleUnaryCall<Json, object> = (call, reply) => {
       const caller = { host: call.getHost(), isGone: () => call.cancelled };
       broker.faults
@@ -82,11 +86,11 @@ export function grpcServer(broker: Broker, handlers: Handlers): grpc.Server {
     };
     const streaming: grpc.handleBidiStreamingCall<Json, object> = (call) => serveStream(broker, call);
     server.register<Json, object>(
-      `/${parent!.fullName.slice(1)}/${name}`,
-      responseStream ? streaming : unary,
-      (response) => encode(output!, response),
-      (bytes) => toPlain(input!, input!.decode(bytes)),
-      responseStream ? "bidi" : "unary",
+      path,
+      isStreaming ? streaming : unary,
+      (response) => encode(responseType, response),
+      (bytes) => toPlain(requestType, requestType.decode(bytes)),
+      isStreaming ? "bidi" : "unary",
     );
   }
   return server;

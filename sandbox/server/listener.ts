@@ -26,7 +26,7 @@ export async function listen(port: number, grpc: GrpcServer, rest: RequestListen
       const start = socket.read(HTTP2_PREFACE.length) as Buffer | null;
       if (!start) return void socket.once("readable", sniff);
       socket.unshift(start);
-      if (start.toString() !== HTTP2_PREFACE) return serveHttp!.call(server, socket);
+      if (start.toString() !== HTTP2_PREFACE) return serveHttp?.call(server, socket);
       // An HTTP/1 server's sockets stay half open, on which a dead client's streams would go on taking messages.
       socket.once("end", () => socket.destroy());
       injector.injectConnection(socket);

@@ -6,9 +6,9 @@ import type { Json } from "../resources";
 const MAX_BODY_BYTES = 64 * 2 ** 20;
 
 export interface Caller {
-  /** The host that its call names. */
+  /** The host that the call names. */
   readonly host: string;
-  /** Whether it has hung up. */
+  /** Whether the caller has hung up. */
   readonly isGone: () => boolean;
 }
 
@@ -73,10 +73,10 @@ async function dispatch(routes: Route[], faults: FaultInjector, incoming: Incomi
   const line = `${incoming.method} ${url.pathname}`;
   const found = routes.find(({ pattern }) => pattern.test(line));
   if (!found) throw unimplemented(line);
-  const values = parsing("URL", () => found.pattern.exec(line)!.slice(1).map(decodeURIComponent));
+  const values = parsing("URL", () => (found.pattern.exec(line) ?? []).slice(1).map(decodeURIComponent));
   const request: RestRequest = {
     name: values[0] ?? "",
-    params: Object.fromEntries(found.variables.map((variable, index) => [variable, values[index]!])),
+    params: Object.fromEntries(found.variables.map((variable, index) => [variable, values[index] ?? ""])),
     query: Object.fromEntries(url.searchParams),
     url,
     headers: incoming.headers,

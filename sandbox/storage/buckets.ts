@@ -4,7 +4,6 @@ import { type Iam, serviceAgent } from "../iam/policies";
 import { checkLabels, Collection, type Json, page, stableNumber } from "../resources";
 import { type Route, route } from "../server/rest";
 import type { Timeline } from "../timeline";
-import type { StoredObject } from "./objects";
 
 /** Given `STORAGE_EMULATOR_HOST`, Google's Node client leaves the version out. */
 const BUCKETS = "(?:/storage/v1)?/b";
@@ -28,6 +27,13 @@ const bucketSchema = z.looseObject({
     .optional(),
 });
 
+export interface StoredObject {
+  readonly metadata: Json & { generation: string; contentType: string; md5Hash: string; crc32c: string };
+  readonly bytes: Buffer;
+  /** Model time, from which the bucket's retention period runs. */
+  readonly storedAt: number;
+}
+
 export interface Bucket {
   /** Absent for a bucket that was made outside the sandbox, and is known only by the grants on it. */
   settings?: z.infer<typeof bucketSchema>;
@@ -37,11 +43,12 @@ export interface Bucket {
 /** JSON merge patch, which is how Storage updates: null removes a key. */
 function merged(current: unknown, patch: unknown): unknown {
   if (typeof patch !== "object" || patch === null || Array.isArray(patch)) return patch;
-  const old = (current ?? {}) as Json;
-  const changes = Object.entries(patch).map(([key, value]) => [key, merged(old[key], value)]);
-  return Object.fromEntries(
-    [...new Map([...Object.entries(old), ...(changes as [string, unknown][])])].filter(([, value]) => value !== null),
-  );
+  const result = new Map(Object.entries(current ?? {}));
+  for (const [key, value] of Object.entries(patch)) {
+    if (value === null) result.delete(key);
+    else result.set(key, merged(result.get(key), value));
+  }
+  return Object.fromEntries(result);
 }
 
 /** Cloud Storage's buckets and their policies. */
@@ -85,7 +92,8 @@ export class Buckets {
       route("storage.buckets.patch", `PATCH ${BUCKET}`, ({ name, body }) => {
         const bucket = this.open(name, "buckets.update");
         const project = iam.owners.get(bucketResource(name)) ?? "";
-        return (bucket.settings = this.admit(project, merged(bucket.settings, { ...body, name })));
+        bucket.settings = this.admit(project, merged(bucket.settings, { ...body, name }));
+        return bucket.settings;
       }),
       route("storage.buckets.delete", `DELETE ${BUCKET}`, ({ name }) => {
         if (this.open(name, "buckets.delete").objects.size > 0) {

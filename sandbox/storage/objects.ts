@@ -6,14 +6,7 @@ import type { Harshness } from "../harsh";
 import { type Json, page } from "../resources";
 import { Media, parseJson, type RestRequest, type Route, route } from "../server/rest";
 import type { Timeline } from "../timeline";
-import { BUCKET, type Bucket, type Buckets } from "./buckets";
-
-export interface StoredObject {
-  readonly metadata: Json & { generation: string; contentType: string; md5Hash: string; crc32c: string };
-  readonly bytes: Buffer;
-  /** Model time, from which the bucket's retention period runs. */
-  readonly storedAt: number;
-}
+import { BUCKET, type Bucket, type Buckets, type StoredObject } from "./buckets";
 
 const uploadSchema = z.looseObject({
   name: z
@@ -30,7 +23,7 @@ const CRC32C_TABLE = Uint32Array.from({ length: 256 }, (_, byte) => {
 
 function checksums(bytes: Buffer): { md5Hash: string; crc32c: string } {
   const crc = Buffer.alloc(4);
-  crc.writeInt32BE(~bytes.reduce((sum, byte) => CRC32C_TABLE[(sum ^ byte) & 0xff]! ^ (sum >>> 8), -1));
+  crc.writeInt32BE(~bytes.reduce((sum, byte) => (CRC32C_TABLE[(sum ^ byte) & 0xff] ?? 0) ^ (sum >>> 8), -1));
   return { md5Hash: createHash("md5").update(bytes).digest("base64"), crc32c: crc.toString("base64") };
 }
 
@@ -42,14 +35,16 @@ function readUpload({ query, headers, bytes }: RestRequest): [Json, Buffer] {
     throw unimplemented(`storage.objects.insert with uploadType=${query.uploadType}`);
   const boundary = parsing("Content-Type", () => new MIMEType(contentType ?? "").params.get("boundary"));
   const parts = `\r\n${bytes.toString("latin1")}`.split(`\r\n--${boundary}`).slice(1, -1);
-  demand(parts.length === 2, "A multipart upload has two parts: the metadata, then the content.");
-  const [metadata, content] = parts.map((part) => {
+  const [metadata, content, third] = parts.map((part) => {
     const split = part.indexOf("\r\n\r\n");
     const type = /^content-type: *(.*)$/im.exec(part.slice(0, split))?.[1];
     return { type, body: Buffer.from(part.slice(split + 4), "latin1") };
   });
-  return [{ contentType: content!.type, ...parseJson(metadata!.body) }, content!.body];
+  demand(metadata && content && !third, "A multipart upload has two parts: the metadata, then the content.");
+  return [{ contentType: content.type, ...parseJson(metadata.body) }, content.body];
 }
+
+const objectIn = ({ params }: RestRequest): string => params.object ?? "";
 
 function demandGeneration({ query: { ifGenerationMatch } }: RestRequest, current: StoredObject | undefined): void {
   if (ifGenerationMatch === undefined || ifGenerationMatch === (current?.metadata.generation ?? "0")) return;
@@ -72,11 +67,8 @@ export function objectRoutes(buckets: Buckets, time: Timeline, harsh: Harshness)
     const [fields, bytes] = readUpload(request);
     const given = checked(uploadSchema, { ...fields, name: request.query.name ?? fields.name });
     const sums = checksums(bytes);
-    const header = new Map(
-      String(request.headers["x-goog-hash"])
-        .split(/, */)
-        .map((hash) => hash.split(/=(.*)/, 2) as [string, string]),
-    );
+    const hashes = String(request.headers["x-goog-hash"]).matchAll(/(\w+)=([^,]*)/g);
+    const header = new Map([...hashes].map(([, algorithm, value]) => [algorithm, value]));
     for (const [field, actual] of Object.entries(sums)) {
       const claimed = given[field] ?? header.get(field.replace("Hash", "")) ?? actual;
       demand(claimed === actual, `The provided ${field} does not match the calculated ${actual}.`);
@@ -107,10 +99,10 @@ export function objectRoutes(buckets: Buckets, time: Timeline, harsh: Harshness)
         key.startsWith(query.prefix ?? ""),
       );
       const items = found.map(([key, { metadata }]) => [key, metadata] as const);
-      return page("items", items, { ...query, pageSize: query.maxResults }, harsh);
+      return page("items", items, { ...query, pageSize: query.maxResults }, harsh.pageLimit());
     }),
     route("storage.objects.get", `GET (?:/download)?${OBJECT}`, (request) => {
-      const object = buckets.open(request.name, "objects.get").objects.find(request.params.object!);
+      const object = buckets.open(request.name, "objects.get").objects.find(objectIn(request));
       demandGeneration(request, object);
       if (request.query.alt !== "media") return object.metadata;
       const { contentType, generation, crc32c, md5Hash } = object.metadata;
@@ -123,10 +115,10 @@ export function objectRoutes(buckets: Buckets, time: Timeline, harsh: Harshness)
     }),
     route("storage.objects.delete", `DELETE ${OBJECT}`, (request) => {
       const bucket = buckets.open(request.name, "objects.delete");
-      const object = bucket.objects.find(request.params.object!);
+      const object = bucket.objects.find(objectIn(request));
       demandGeneration(request, object);
       demandReleased(bucket, object);
-      bucket.objects.delete(request.params.object!);
+      bucket.objects.delete(objectIn(request));
     }),
   ];
 }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { Backlog, type Entry } from "../../sandbox/pubsub/backlog";
+import { Backlog, type BacklogEntry } from "../../sandbox/pubsub/backlog";
 
 describe("sandbox: backlog", () => {
   it("loses nothing and skips nothing within a key, whatever consumers do", () => {
@@ -8,14 +8,14 @@ describe("sandbox: backlog", () => {
       size: "large",
     });
     const property = fc.property(steps, (script) => {
-      const leased = new Set<Entry>();
+      const leased = new Set<BacklogEntry>();
       const backlog = new Backlog(
         () => 0.4,
         (entry) => leased.delete(entry),
       );
       const unsettled = new Set<number>();
       const keys: string[] = [];
-      const numberOf = (entry: Entry) => entry.stored.storedAt;
+      const numberOf = (entry: BacklogEntry) => entry.stored.storedAt;
       const take = (messages: number) => {
         const taken = backlog.take({ messages, bytes: Infinity, perKey: messages });
         for (const entry of taken) {
@@ -26,7 +26,7 @@ describe("sandbox: backlog", () => {
           leased.add(entry);
         }
       };
-      const ack = (entry: Entry) => {
+      const ack = (entry: BacklogEntry) => {
         unsettled.delete(numberOf(entry));
         backlog.ack(entry);
       };

@@ -1,5 +1,4 @@
 import { type Schema, Type, types } from "avsc";
-import type { Definition } from "./definition";
 
 /** avsc's cursor over a buffer, which its types leave out. */
 const { Tap } = require("avsc/lib/utils") as { Tap: new (bytes: Buffer) => object };
@@ -24,7 +23,7 @@ function parse(json: string, reviver?: (key: string, value: unknown) => unknown)
   });
 }
 
-export class AvroDefinition implements Definition {
+export class AvroDefinition {
   private readonly type: Type;
   /** A default serves a reader. A writer must give every field. */
   private readonly withoutDefaults: Type;

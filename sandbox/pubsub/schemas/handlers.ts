@@ -22,7 +22,8 @@ export function schemaHandlers({ schemas, topics, iam, time }: Broker): Handlers
 
   /** Takes `SCHEMA` or `SCHEMA@REVISION`. */
   function split(name = ""): [schema: string, revisionId?: string] {
-    return name.split("@") as [string, string?];
+    const [schema = "", revisionId] = name.split("@");
+    return [schema, revisionId];
   }
 
   return {
@@ -47,6 +48,7 @@ export function schemaHandlers({ schemas, topics, iam, time }: Broker): Handlers
       return page("schemas", newest, request);
     },
     ListSchemaRevisions(request: PageRequest & Named) {
+      // Pages go by key, so a newer revision gets a smaller one.
       const newestFirst = revisionsOf(request.name, "listRevisions").all.map(
         ({ schema, serial }) => [String(9e15 - serial), shown(schema, request.view === "FULL")] as const,
       );

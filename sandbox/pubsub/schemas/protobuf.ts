@@ -1,6 +1,5 @@
 import { Enum, type Field, MapField, parse, Reader, Type } from "protobufjs";
 import { camelCase } from "../../resources";
-import type { Definition } from "./definition";
 
 const isNumeric = (value: unknown): boolean =>
   typeof value === "number" || (typeof value === "string" && value.trim() !== "" && !Number.isNaN(Number(value)));
@@ -31,10 +30,10 @@ function itemsOf(field: Field, value: unknown): unknown[] {
   if (field.map) return entriesOf(value, field.name).map(([, item]) => item);
   if (field.repeated !== Array.isArray(value))
     throw new Error(`${field.name} is ${field.repeated ? "" : "not "}a list`);
-  return field.repeated ? (value as unknown[]) : [value];
+  return Array.isArray(value) ? value : [value];
 }
 
-const jsonName = (field: Field): string => (field.getOption("json_name") as string) ?? camelCase(field.name);
+const jsonName = (field: Field): string => String(field.getOption("json_name") ?? camelCase(field.name));
 
 /** Protobuf's JSON mapping. The libraries here convert a wrong value, or skip an unknown field, rather than refuse it. */
 function checkMessage(type: Type, json: unknown): void {
@@ -76,7 +75,7 @@ function compare(one: Type, other: Type, seen = new Set<Type>()): void {
   }
 }
 
-export class ProtobufDefinition implements Definition {
+export class ProtobufDefinition {
   private readonly type: Type;
 
   constructor(text: string) {
@@ -86,8 +85,9 @@ export class ProtobufDefinition implements Definition {
     const root = parsed.root.resolveAll();
     const scope = parsed.package ? parsed.root.define(parsed.package) : root;
     const messages = scope.nestedArray.filter((each) => each instanceof Type);
-    if (messages.length !== 1) throw new Error(`it needs one top-level message, and has ${messages.length}`);
-    this.type = messages[0]!;
+    const [type, second] = messages;
+    if (!type || second) throw new Error(`it needs one top-level message, and has ${messages.length}`);
+    this.type = type;
   }
 
   checkJson(text: string): void {

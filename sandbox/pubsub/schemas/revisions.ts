@@ -3,14 +3,22 @@ import { stableNumber } from "../../resources";
 import { checkRange } from "../limits";
 import { type google, type PubsubMessage, toTimestamp } from "../protos";
 import { AvroDefinition } from "./avro";
-import type { Definition } from "./definition";
 import { ProtobufDefinition } from "./protobuf";
 
 export type Schema = google.pubsub.v1.ISchema;
+type StoredSchema = Schema & { revisionId: string };
 type Settings = google.pubsub.v1.ISchemaSettings;
 
+/** A schema's definition, parsed. Each method throws an error that says what is wrong. */
+export interface Definition {
+  checkJson(text: string): void;
+  checkBinary(bytes: Buffer): void;
+  /** Whether this and another revision, of the same type, can read each other's messages. */
+  checkCompatible(other: this): void;
+}
+
 export interface Revision {
-  readonly schema: Schema;
+  readonly schema: StoredSchema;
   readonly definition: Definition;
   /** Rises with each commit. */
   readonly serial: number;
@@ -21,8 +29,11 @@ const MAX_DEFINITION_BYTES = 300 * 1024;
 
 export function parseDefinition({ type, definition }: Schema = {}): Definition {
   demand(type === "AVRO" || type === "PROTOCOL_BUFFER", "A schema's type is AVRO or PROTOCOL_BUFFER.");
-  checkRange("the definition's size", Buffer.byteLength(definition ?? ""), 1, MAX_DEFINITION_BYTES);
-  return parsing("schema definition", () => new (type === "AVRO" ? AvroDefinition : ProtobufDefinition)(definition!));
+  const text = definition ?? "";
+  checkRange("the definition's size", Buffer.byteLength(text), 1, MAX_DEFINITION_BYTES);
+  return parsing("schema definition", () =>
+    type === "AVRO" ? new AvroDefinition(text) : new ProtobufDefinition(text),
+  );
 }
 
 export function checkMessage(definition: Definition, encoding: unknown, data: PubsubMessage["data"]): void {
@@ -36,7 +47,7 @@ export function checkMessage(definition: Definition, encoding: unknown, data: Pu
 export class Revisions {
   /** Newest first. */
   all: Revision[] = [];
-  /** Of deleted revisions too, since one may still bound a topic's range. */
+  /** Each revision's serial, by ID. Deleted revisions stay, since one may still bound a topic's range. */
   private readonly serials = new Map<string, number>();
 
   constructor(readonly name: string) {}
@@ -52,11 +63,11 @@ export class Revisions {
     const definition = parseDefinition(given);
     checkRange("the number of revisions", this.all.length + 1, 1, MAX_REVISIONS);
     for (const { schema, definition: earlier } of this.all) {
-      demand(schema.type === given!.type, "A revision cannot change the schema's type.");
+      demand(schema.type === given?.type, "A revision cannot change the schema's type.");
       parsing(`revision, incompatible with ${schema.revisionId}`, () => definition.checkCompatible(earlier));
     }
     const serial = this.serials.size;
-    const revisionId = stableNumber(`${serial} ${given!.definition}`).slice(-8);
+    const revisionId = stableNumber(`${serial} ${given?.definition}`).slice(-8);
     const schema = { ...given, name: this.name, revisionId, revisionCreateTime: toTimestamp(now) };
     this.serials.set(revisionId, serial);
     this.all.unshift({ schema, definition, serial });
@@ -95,7 +106,7 @@ export class Revisions {
         ...message.attributes,
         googclient_schemaname: this.name,
         googclient_schemaencoding: encoding,
-        googclient_schemarevisionid: schema.revisionId!,
+        googclient_schemarevisionid: schema.revisionId,
       };
       return { ...message, attributes };
     }
