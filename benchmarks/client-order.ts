@@ -1,4 +1,4 @@
-// What order costs: `strictOrder` on PostgreSQL, and failing keys beside healthy ones. It runs on the sandbox, in a
+// What order costs: the default consumer on PostgreSQL beside `strictOrder: false`, and failing keys beside healthy ones. It runs on the sandbox, in a
 // process of its own, because Google's emulator cannot dead-letter on an ordered subscription.
 // Usage: node dist/benchmarks/client-order.js [ROUNDS]. It exits with 1 if a target is missed.
 import type { PubSub } from "@google-cloud/pubsub";
@@ -45,16 +45,18 @@ async function rate(pubsub: PubSub, pool: Pool, strictOrder: boolean): Promise<n
 }
 
 /** The healthy events' median time from publish to handler, at default settings. */
-async function healthyWaitMs(pubsub: PubSub): Promise<number> {
+async function healthyWaitMs(pubsub: PubSub, pool: Pool): Promise<number> {
   const { row, publisher } = await newRow(pubsub, FOLLOWERS, (n) => `failing-${n % FAILING_KEYS}`);
   const waits: number[] = [];
   const consumer = consume(pubsub, {
     ...row,
+    store: new PostgresStore(pool),
+    logger: false,
     handler(event) {
       if (event.key!.startsWith("failing")) throw new Error("poison");
       waits.push(performance.now() - event.json<number>());
     },
-  }).on("paused", () => {});
+  });
   for (let n = 0; n < HEALTHY_EVENTS; n++) {
     await sleep(HEALTHY_EVERY_MS);
     await publisher.publish({ key: `healthy-${n % KEYS}`, eventId: `healthy-${n}`, json: performance.now() });
@@ -74,8 +76,8 @@ void onSandbox("Order", async ({ pubsub, pool, results }) => {
     () => rate(pubsub, pool, true),
     () => rate(pubsub, pool, false),
   );
-  results.add("strictOrder", text, "0.8 or more", ratio >= 0.8);
+  results.add("strictOrder", text, "0.9 or more", ratio >= 0.9);
 
-  const waitMs = await healthyWaitMs(pubsub);
+  const waitMs = await healthyWaitMs(pubsub, pool);
   results.add("Wait beside five failing keys", `${Math.round(waitMs)} ms`, "under 1,000 ms", waitMs < 1000);
 });

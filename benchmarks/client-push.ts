@@ -7,7 +7,7 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 import { Agent, createServer, request, type IncomingMessage, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
-import { pushHandler } from "../client";
+import { MemoryStore, pushHandler } from "../client";
 import { startSandbox } from "../sandbox";
 import { idToken } from "../sandbox/iam/id-tokens";
 import { sideBySide } from "./client-bench";
@@ -21,7 +21,13 @@ const data = Buffer.from(JSON.stringify({ text: "x".repeat(1013) })).toString("b
 const listeners = {
   ours(host: string): RequestListener {
     const pubsub = new PubSub({ projectId: "demo-bench", apiEndpoint: host });
-    return pushHandler(pubsub, { subscription: "bench", verify, handler: (event) => event.json() });
+    return pushHandler(pubsub, {
+      subscription: "bench",
+      store: new MemoryStore(),
+      strictOrder: false,
+      verify,
+      handler: (event) => event.json(),
+    });
   },
 
   bare(host: string): RequestListener {

@@ -1,7 +1,7 @@
 // One measurement, in a process of its own so that its memory and warm-up are its own. client.ts starts it.
 import { PubSub, SubscriptionCloseBehaviors, v1, type Message } from "@google-cloud/pubsub";
 import { setTimeout as sleep } from "node:timers/promises";
-import { consume, OrderedPublisher, relay } from "../client";
+import { consume, MemoryStore, OrderedPublisher, relay } from "../client";
 
 export interface Measurement {
   readonly perSecond: number;
@@ -54,7 +54,12 @@ const workloads = {
 
   async consume(pubsub: PubSub, subscription: string, count: number): Promise<void> {
     let finish = (): void => {};
-    const consumer = consume(pubsub, { subscription, handler: () => --count === 0 && finish() });
+    const consumer = consume(pubsub, {
+      subscription,
+      store: new MemoryStore(),
+      strictOrder: false,
+      handler: () => --count === 0 && finish(),
+    });
     await new Promise<void>((resolve) => (finish = resolve));
     await consumer.stop();
   },
@@ -73,7 +78,7 @@ const workloads = {
   },
 
   async relay(pubsub: PubSub, subscription: string, count: number): Promise<void> {
-    const running = relay(pubsub, { subscription, pulls: PULLS, sink: () => sleep(SINK_MS) });
+    const running = relay(pubsub, { subscription, strictOrder: false, pulls: PULLS, sink: () => sleep(SINK_MS) });
     await new Promise<void>((resolve) => running.on("relayed", (batch) => (count -= batch.length) <= 0 && resolve()));
     await running.stop();
   },

@@ -14,17 +14,17 @@ export class ReceivedEvent<Body = unknown> {
   /** The `eventId` attribute, or else the message ID. */
   readonly eventId: string;
   readonly attributes: Attributes;
-  /** Starts at 1, and counts the retries in this process and, without `strictOrder`, Pub/Sub's deliveries. */
+  /** Starts at 1, and rises with each failure. Without `strictOrder`, Pub/Sub's deliveries count too. */
   readonly attempt: number;
   readonly messageId: string;
   readonly publishTime: Date;
 
-  constructor(message: IncomingMessage, retries = 0) {
+  constructor(message: IncomingMessage, attempt = Math.max(message.deliveryAttempt, 1)) {
     this.data = message.data;
     this.key = message.orderingKey || undefined;
     this.eventId = eventIdOf(message);
     this.attributes = { ...message.attributes };
-    this.attempt = Math.max(message.deliveryAttempt, 1) + retries;
+    this.attempt = attempt;
     this.messageId = message.id;
     this.publishTime = message.publishTime;
   }

@@ -3,7 +3,8 @@ export { consume, type Consumer, type ConsumerEvents, type ConsumerStats } from 
 export type { ConsumeOptions } from "./consumer/options";
 export { OutageError, PermanentError } from "./errors";
 export type { ReceivedEvent } from "./event";
-export type { RetryOptions, SubscriberOptions } from "./options";
+export type { Logger } from "./log";
+export type { RetryOptions, SubscriberOptions, VerifyOptions } from "./options";
 export { PostgresOutbox, type PostgresOutboxOptions } from "./outbox";
 export type { Forwarder, ForwarderEvents, ForwarderStats, ForwardOptions } from "./outbox/forwarder";
 export type { OutboxEvent, OutboxStats, StuckEvent } from "./outbox/table";
@@ -11,7 +12,7 @@ export type { Handler, HandlerContext, OutageOptions } from "./processing/option
 export type { Parse } from "./processing/parse";
 export { OrderedPublisher, PublishError, type OutgoingEvent, type PublisherOptions } from "./publisher";
 export { pushHandler, type PushHandler } from "./push";
-export type { PushOptions, VerifyOptions } from "./push/options";
+export type { PushOptions } from "./push/options";
 export type { PushEvents, PushStats } from "./push/receiver";
 export { relay, type Relay, type RelayEvents, type RelayOptions, type RelayStats, type Sink } from "./relay";
 export type { StopOptions } from "./service";

@@ -10,7 +10,7 @@ import {
   type OutgoingMessage,
 } from "./attributes";
 import { asError, STATUS, statusOf } from "./errors";
-import { requireName, wholeNumber } from "./options";
+import { refuseUnknown, requireName, wholeNumber, type OptionNames } from "./options";
 import { traceNew, withMessageId, withTrace } from "./tracing";
 import { requireSupported, type PubSubInstance } from "./transport/connection";
 import { publishBatch } from "./transport/publish";
@@ -65,6 +65,10 @@ interface Queue {
   senders: number;
 }
 
+const PUBLISHER_OPTIONS: OptionNames<PublisherOptions> = { maxPendingMessages: true, maxPendingBytes: true };
+const EVENT_FIELDS: OptionNames<OutgoingEvent> = { eventId: true, key: true, json: true, data: true, attributes: true };
+/** With the `u` flag, this matches only a surrogate that has lost its pair. UTF-8 cannot hold one. */
+const HALF_CHARACTER = /\p{Surrogate}/u;
 const BATCH_BYTES = 1_000_000;
 const REQUESTS_WITHOUT_KEY = 8;
 const REFUSAL_FACTOR = 10;
@@ -89,11 +93,9 @@ export class OrderedPublisher {
   private closed = false;
 
   /** `topic` is a short name, or `projects/P/topics/T`. */
-  constructor(
-    pubsub: PubSubInstance,
-    topic: string,
-    { maxPendingMessages = 10_000, maxPendingBytes = 20_000_000 }: PublisherOptions = {},
-  ) {
+  constructor(pubsub: PubSubInstance, topic: string, options: PublisherOptions = {}) {
+    refuseUnknown(options, PUBLISHER_OPTIONS);
+    const { maxPendingMessages = 10_000, maxPendingBytes = 20_000_000 } = options;
     this.pubsub = requireSupported(pubsub);
     this.topic = requireName("topic", topic);
     this.limit = {
@@ -224,8 +226,10 @@ function takeBatch(waiting: Pending[]): Pending[] {
   return waiting.splice(0, full < 0 ? waiting.length : full);
 }
 
-/** Throws if Pub/Sub would refuse the event for its form or its size. */
-export function toMessage({ eventId, key, json, data, attributes }: OutgoingEvent, eventSeq: string): OutgoingMessage {
+/** Throws if Pub/Sub would refuse the event for its form or its size, or would deliver it changed. */
+export function toMessage(event: OutgoingEvent, eventSeq: string): OutgoingMessage {
+  refuseUnknown(event, EVENT_FIELDS);
+  const { eventId, key, json, data, attributes } = event;
   if (typeof eventId !== "string" || !eventId) {
     throw new TypeError('eventId is required: derive it from the business fact, as in "order-123:paid".');
   }
@@ -242,5 +246,15 @@ export function toMessage({ eventId, key, json, data, attributes }: OutgoingEven
   const message = { data: Buffer.from(body), attributes: stamped, orderingKey: key };
   const problem = brokenLimit(message);
   if (problem) throw new RangeError(`It breaks a limit of Pub/Sub: ${problem}.`);
+  refuseHalfCharacter("eventId", eventId);
+  refuseHalfCharacter("key", key);
+  refuseHalfCharacter("data", data);
+  for (const [name, value] of Object.entries(attributes ?? {})) refuseHalfCharacter("An attribute", `${name} ${value}`);
   return message;
+}
+
+function refuseHalfCharacter(name: string, text: unknown): void {
+  if (typeof text !== "string" || !HALF_CHARACTER.test(text)) return;
+  const fix = 'Cut text between characters, as [...text].slice(0, n).join("") does.';
+  throw new RangeError(`${name} holds half of an emoji or another character, which would arrive changed. ${fix}`);
 }

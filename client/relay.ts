@@ -2,7 +2,17 @@ import { setMaxListeners } from "node:events";
 import { LIMITS } from "./attributes";
 import { asError, PermanentError } from "./errors";
 import { ReceivedEvent } from "./event";
-import { requireFunction, subscriberSettings, wholeNumber, type SubscriberOptions } from "./options";
+import {
+  cannotKeepOrder,
+  refuseUnknown,
+  requireFunction,
+  SUBSCRIBER_OPTIONS,
+  subscriberSettings,
+  wholeNumber,
+  type OptionNames,
+  type SubscriberOptions,
+  type SubscriberSettings,
+} from "./options";
 import { pause } from "./pause";
 import { Subscriber, type SubscriberEvents } from "./subscriber";
 import { traceBatch } from "./tracing";
@@ -37,11 +47,29 @@ export interface RelayStats {
   readonly deadLettered: number;
 }
 
+interface RelaySettings extends SubscriberSettings {
+  readonly sink: Sink;
+  readonly pulls: number;
+  readonly batchSize: number;
+}
+
+const RELAY_OPTIONS: OptionNames<RelayOptions> = { ...SUBSCRIBER_OPTIONS, sink: true, pulls: true, batchSize: true };
 const MIN_WAIT_MS = 100;
 
 /** Moves a subscription's messages to another system in batches, and acks each batch after the sink commits it. */
 export function relay(pubsub: PubSubInstance, options: RelayOptions): Relay {
-  return new Relay(pubsub, options);
+  refuseUnknown(options, RELAY_OPTIONS);
+  const { pulls = 10, batchSize = LIMITS.messagesPerRequest } = options;
+  const settings = {
+    ...subscriberSettings(options),
+    sink: requireFunction("sink", options.sink),
+    pulls: wholeNumber("pulls", pulls, 1, 1000),
+    batchSize: wholeNumber("batchSize", batchSize, 1, LIMITS.messagesPerRequest),
+  };
+  if (settings.strictOrder) {
+    throw cannotKeepOrder("a relay has no store for the events behind a dead letter", "Use consume.");
+  }
+  return new Relay(pubsub, settings);
 }
 
 /**
@@ -58,16 +86,10 @@ export class Relay extends Subscriber<RelayEvents> {
   private readonly abandoned = new AbortController();
   private readonly counts = { relayed: 0, failed: 0, deadLettered: 0 };
 
-  constructor(pubsub: PubSubInstance, options: RelayOptions) {
-    super(pubsub, subscriberSettings(options));
-    const { pulls = 10, batchSize = LIMITS.messagesPerRequest } = options;
-    this.sink = requireFunction("sink", options.sink);
-    // A row's output carries it, and ignoring it would break the row's promise.
-    if ("strictOrder" in options && options.strictOrder) {
-      throw new TypeError("strictOrder: a relay has no store for a blocked key's events; use consume");
-    }
-    wholeNumber("pulls", pulls, 1, 1000);
-    wholeNumber("batchSize", batchSize, 1, LIMITS.messagesPerRequest);
+  constructor(pubsub: PubSubInstance, settings: RelaySettings) {
+    super(pubsub, settings);
+    const { sink, pulls, batchSize } = settings;
+    this.sink = sink;
     setMaxListeners(0, this.stopping.signal, this.abandoned.signal);
     this.feed = new Feed(this.pubsub, this.settings, (warning) => this.warn(warning));
     this.loops = Array.from({ length: pulls }, () => this.loop(batchSize));
@@ -144,7 +166,7 @@ export class Relay extends Subscriber<RelayEvents> {
 
   /** Calls the sink once, and returns what it threw. */
   private async commit(messages: PulledMessage[], retries = 0): Promise<Error | undefined> {
-    const batch = messages.map((message) => new ReceivedEvent(message, retries));
+    const batch = messages.map((message) => new ReceivedEvent(message, Math.max(message.deliveryAttempt, 1) + retries));
     const { signal } = this.abandoned;
     try {
       await traceBatch(this.settings.subscription, batch, async () => this.sink([...batch], { signal }));
@@ -155,6 +177,7 @@ export class Relay extends Subscriber<RelayEvents> {
     } catch (thrown) {
       const error = asError(signal.aborted ? signal.reason : thrown);
       this.counts.failed++;
+      this.log("warn", `The sink failed on a batch of ${batch.length}`, { error });
       this.notify("failed", batch, error);
       return error;
     }

@@ -1,11 +1,12 @@
 import type { PubSub } from "@google-cloud/pubsub";
 import { EventEmitter } from "node:events";
 import { asError } from "./errors";
-import { MAX_TIMER_MS } from "./options";
+import type { Log } from "./log";
+import { MAX_TIMER_MS, refuseUnknown } from "./options";
 import { requireSupported, type PubSubInstance } from "./transport/connection";
 
 export interface ServiceEvents {
-  /** It goes on, but someone should look. With no listener, this becomes a process warning. */
+  /** The service goes on, but someone should look. Each warning is also logged. */
   warning: [warning: Error];
 }
 
@@ -25,16 +26,20 @@ export abstract class Service<Events extends Record<keyof Events, unknown[]>> ex
   protected stopped?: Promise<void>;
   /** Resolves when `stop` has run out of time. */
   protected readonly outOfTime: Promise<void>;
-  private timeIsUp!: () => void;
+  private timeIsUp = (): void => {};
 
-  protected constructor(pubsub: PubSubInstance) {
+  protected constructor(
+    pubsub: PubSubInstance,
+    protected readonly log: Log,
+  ) {
     super();
     this.pubsub = requireSupported(pubsub);
     this.outOfTime = new Promise((resolve) => (this.timeIsUp = resolve));
   }
 
   /** Ends intake, finishes its work, flushes acks and hands back the rest. It never rejects. */
-  async stop({ timeoutMs = MAX_TIMER_MS }: StopOptions = {}): Promise<void> {
+  async stop(options: StopOptions = {}): Promise<void> {
+    const timeoutMs = this.timeoutOf(options);
     this.stopsAt = Math.min(this.stopsAt, performance.now() + timeoutMs);
     let timer: NodeJS.Timeout | undefined;
     await new Promise<void>((resolve) => {
@@ -59,21 +64,25 @@ export abstract class Service<Events extends Record<keyof Events, unknown[]>> ex
   /** Calls off running work. */
   protected abstract abandon(): void;
 
-  /**
-   * Emits outside the caller's stack, so that a listener that throws cannot derail a message. What someone must hear
-   * is not dropped for want of a listener.
-   */
+  /** Emits outside the caller's stack, so that a listener that throws cannot derail a message. */
   protected notify<K extends keyof Events & string>(name: K, ...args: Events[K]): void {
     const emitter = this as EventEmitter;
-    const cause = args[0] as Error;
     if (emitter.listenerCount(name) > 0) queueMicrotask(() => emitter.emit(name, ...args));
-    else if (name === "warning") process.emitWarning(cause.message, "ReliablePubSubWarning");
-    else if (name === "paused") {
-      this.warn(new Error(`Paused for an outage, and will resume by itself: ${cause.message}`, { cause }));
-    }
   }
 
   protected warn(warning: Error): void {
+    this.log("warn", warning.message);
     (this as unknown as Service<ServiceEvents>).notify("warning", warning);
+  }
+
+  /** A stop must go on whatever it is given, so a wrong option is only a warning here. */
+  private timeoutOf(options: StopOptions): number {
+    try {
+      // A signal's listener is called with the signal's name.
+      if (typeof options === "object") refuseUnknown(options, { timeoutMs: true });
+    } catch (error) {
+      this.warn(asError(error));
+    }
+    return options.timeoutMs ?? MAX_TIMER_MS;
   }
 }

@@ -1,11 +1,11 @@
 import type { EventEmitter } from "node:events";
 import type { IncomingMessage } from "./attributes";
-import { asError } from "./errors";
+import { asError, STATUS, statusOf } from "./errors";
 import type { ReceivedEvent } from "./event";
-import type { SubscriberSettings } from "./options";
+import { cannotKeepOrder, type SubscriberSettings } from "./options";
 import { Service, type ServiceEvents } from "./service";
 import { traceOnward, withMessageId } from "./tracing";
-import type { PubSubInstance } from "./transport/connection";
+import { fullName, rpcClient, type PubSubInstance } from "./transport/connection";
 import { publishDeadLetter } from "./transport/dead-letter";
 
 /** The events that a consumer and a relay both emit. */
@@ -16,17 +16,21 @@ export interface SubscriberEvents extends ServiceEvents {
   error: [error: Error];
 }
 
+const TOPIC_CHECK_MS = 5000;
+
 /** What a consumer, a relay and a push handler share: dead-lettering. */
 export abstract class Subscriber<Events extends Record<keyof Events, unknown[]>> extends Service<Events> {
   protected constructor(
     pubsub: PubSubInstance,
     protected readonly settings: SubscriberSettings,
   ) {
-    super(pubsub);
+    super(pubsub, settings.log);
+    void this.checkDeadLetterTopic();
   }
 
   protected fail(error: Error): void {
     if (this.stopped) return;
+    this.log("error", error.message);
     void this.stop().then(() => process.nextTick(() => (this as EventEmitter).emit("error", error)));
   }
 
@@ -44,11 +48,32 @@ export abstract class Subscriber<Events extends Record<keyof Events, unknown[]>>
       await traceOnward("copy", deadLetterTopic, event, (span) =>
         withMessageId(publishDeadLetter(this.pubsub, deadLetterTopic, message, failure, span), span),
       );
+      const { eventId, key, attempt } = event;
+      const text = blocksKey ? "Dead-lettered an event and blocked its key" : "Dead-lettered an event";
+      this.log("error", text, { eventId, key, attempt, error });
       return true;
     } catch (cause) {
       const text = `Message ${message.id} could not be dead-lettered, so it is not acked. ${asError(cause).message}`;
       this.warn(new Error(text, { cause }));
       return false;
+    }
+  }
+
+  /** Without this, a wrong name would show only at the first poison. */
+  private async checkDeadLetterTopic(): Promise<void> {
+    const { deadLetterTopic, strictOrder } = this.settings;
+    if (!deadLetterTopic) return;
+    try {
+      const topic = await fullName(this.pubsub, "topics", deadLetterTopic);
+      const client = await rpcClient(this.pubsub, "PublisherClient");
+      await client.getTopic({ topic }, { retry: null, timeout: TOPIC_CHECK_MS });
+    } catch (error) {
+      // The publisher's role cannot read a topic, so no other answer says anything.
+      if (statusOf(error) !== STATUS.notFound) return;
+      const why = `deadLetterTopic ${deadLetterTopic} does not exist`;
+      const fix = "Check the name and the project, and that the stack is deployed.";
+      if (strictOrder) this.fail(cannotKeepOrder(why, fix));
+      else this.warn(new Error(`${why}. ${fix}`));
     }
   }
 }

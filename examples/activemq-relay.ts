@@ -44,7 +44,14 @@ async function sink(batch: ReceivedEvent[]): Promise<void> {
 }
 
 const pubsub = new PubSub({ projectId: process.env.GOOGLE_CLOUD_PROJECT });
-const running = relay(pubsub, { subscription, sink, pulls: 4, retry: { minBackoffMs: 500, maxBackoffMs: 5000 } });
+// A relay cannot hold a key behind its dead letter, so it is for rows that are unordered, or can do without that.
+const running = relay(pubsub, {
+  subscription,
+  sink,
+  strictOrder: false,
+  pulls: 4,
+  retry: { minBackoffMs: 500, maxBackoffMs: 5000 },
+});
 running.on("relayed", (batch) => console.log(JSON.stringify({ relayed: batch.length })));
 running.on("failed", (batch, error) => console.log(JSON.stringify({ failed: batch.length, error: error.message })));
 process.once("SIGTERM", () => void running.stop());

@@ -1,7 +1,8 @@
 // An order service. `place ID` publishes an order's three events; `serve` handles them and charges the customer.
-// Environment: GOOGLE_CLOUD_PROJECT, and for `serve` PAYMENTS_URL.
+// Environment: GOOGLE_CLOUD_PROJECT, and for `serve` PAYMENTS_URL and PostgreSQL's DATABASE_URL.
 import { PubSub } from "@google-cloud/pubsub";
-import { consume, OrderedPublisher, OutageError, PermanentError } from "reliable-pubsub/client";
+import { Pool } from "pg";
+import { consume, OrderedPublisher, OutageError, PermanentError, PostgresStore } from "reliable-pubsub/client";
 
 interface OrderEvent {
   readonly type: "created" | "updated" | "shipped";
@@ -22,12 +23,16 @@ async function place(order: string): Promise<void> {
   await publisher.close();
 }
 
-function serve(paymentsUrl: string): void {
+async function serve(paymentsUrl: string): Promise<void> {
+  const pool = new Pool({ connectionString: process.env.DATABASE_URL });
+  const store = new PostgresStore(pool);
+  await store.createTable();
   const consumer = consume(pubsub, {
     // In a real service, spread the stack's output for this subscription in place of these three.
     subscription: "orders-processor",
     deadLetterTopic: "orders-dead-letter",
     retry: { maxAttempts: 5, minBackoffMs: 200, maxBackoffMs: 10_000 },
+    store,
     async handler(event, { idempotencyKey, signal }) {
       const { type, cents } = event.json<OrderEvent>();
       if (type !== "shipped") return;
@@ -45,16 +50,13 @@ function serve(paymentsUrl: string): void {
   });
   consumer.on("handled", ({ eventId }) => console.log(JSON.stringify({ handled: eventId })));
   consumer.on("duplicate", ({ eventId }) => console.log(JSON.stringify({ duplicate: eventId })));
-  consumer.on("failed", ({ eventId }, error) => console.log(JSON.stringify({ failed: eventId, error: error.message })));
-  consumer.on("paused", (error) => console.log(JSON.stringify({ paused: error.message })));
-  consumer.on("resumed", () => console.log(JSON.stringify({ resumed: true })));
-  process.once("SIGTERM", () => void consumer.stop({ timeoutMs: 6000 }));
+  process.once("SIGTERM", () => void consumer.stop({ timeoutMs: 6000 }).then(() => pool.end()));
 }
 
 const [command, order] = process.argv.slice(2);
 if (command === "place" && order) void place(order);
-else if (command === "serve" && process.env.PAYMENTS_URL) serve(process.env.PAYMENTS_URL);
+else if (command === "serve" && process.env.PAYMENTS_URL) void serve(process.env.PAYMENTS_URL);
 else {
-  console.error("Usage: order-service place ID, or PAYMENTS_URL=... order-service serve");
+  console.error("Usage: order-service place ID, or PAYMENTS_URL=... DATABASE_URL=... order-service serve");
   process.exitCode = 2;
 }

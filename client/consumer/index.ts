@@ -44,13 +44,17 @@ export class Consumer<Transaction = unknown> extends Subscriber<ConsumerEvents> 
 
   constructor(pubsub: PubSubInstance, settings: ConsumerSettings<Transaction>) {
     super(pubsub, settings);
-    const feed = (this.feed = new Feed(this.pubsub, settings, (warning) => this.warn(warning)));
-    const replies = (this.replies = new Replies(feed));
+    const feed = new Feed(this.pubsub, settings, (warning) => this.warn(warning));
+    const replies = new Replies(feed);
+    this.feed = feed;
+    this.replies = replies;
     this.processor = new Processor(settings, {
       notify: (name, ...args) => this.notify(name, ...args),
       deadLetter: (...args) => this.deadLetter(...args),
       deadline: () => this.stopsAt,
-      longestHandlerMs: settings.maxLeaseMs,
+      warn: (warning) => this.warn(warning),
+      refuse: (reason) => this.fail(reason),
+      holdsRedelivery: (key) => this.inventory.holdsRedelivery(key),
     });
     this.inventory = new Inventory({
       process: (job) => this.processor.process(job),
@@ -58,13 +62,14 @@ export class Consumer<Transaction = unknown> extends Subscriber<ConsumerEvents> 
       nack: (messages) => replies.nack(messages),
       forget: (message) => feed.forget(message),
       changed: () => this.review(),
+      savesRedeliveries: settings.strictOrder,
     });
     this.intake = new Intake(settings, feed, this.inventory, this.processor, {
       receive: (message) => (replies.wouldOvertake(message) ? replies.nack([message]) : this.inventory.add(message)),
       fail: (error) => this.cannotReceive(error),
     });
     this.watchdog = setInterval(() => this.watch(), Math.min(250, settings.maxLeaseMs / 10));
-    this.start().catch((error: Error) => this.cannotReceive(error));
+    this.start().catch((error: Error) => this.fail(error));
   }
 
   stats(): ConsumerStats {
@@ -113,7 +118,7 @@ export class Consumer<Transaction = unknown> extends Subscriber<ConsumerEvents> 
   private watch(): void {
     const { maxLeaseMs } = this.settings;
     const now = performance.now();
-    this.inventory.excuse(now - this.watchedAt);
+    this.inventory.discountWaiting(now - this.watchedAt);
     this.watchedAt = now;
     const reason = new Error(`The message was held for maxLeaseMs (${maxLeaseMs}) and was handed back`);
     const expired = this.inventory.handBack(reason, ({ since }) => now - since >= maxLeaseMs);

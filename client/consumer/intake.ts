@@ -136,7 +136,7 @@ export class Intake<Transaction> {
 
   /** How many events of one key would be finished in time. */
   private get inTime(): number {
-    return Math.max(1, Math.floor(this.settings.finishWithinMs / this.processor.typicalMs));
+    return Math.max(1, Math.floor(this.settings.finishWithinMs / this.processor.actions.typicalMs));
   }
 
   private get isCruising(): boolean {
@@ -171,7 +171,7 @@ export class Intake<Transaction> {
   private pullSize(): number {
     const { concurrency, maxMessages } = this.settings;
     const { moving, finished } = this.inventory;
-    const { outages, slots } = this.processor;
+    const { outages, actions } = this.processor;
     const idleSlots = concurrency - moving.keys;
     const { messages, bytes } = this.room();
     const room = bytes > 0 ? Math.min(messages, Math.ceil(bytes / this.typicalBytes)) : 0;
@@ -179,7 +179,7 @@ export class Intake<Transaction> {
 
     // It starts small, and takes more only as it proves that it can finish as much.
     const window = Math.min(concurrency * this.inTime, Math.max(concurrency, FIRST_PULL) + finished);
-    const proven = Math.max(FIRST_PULL, finished, slots.taken);
+    const proven = Math.max(FIRST_PULL, finished, actions.running);
     const share = Math.max(FIRST_PULL, Math.ceil(maxMessages * SHARE));
     const size = Math.min(share, proven, this.inTime, LIMITS.messagesPerRequest);
     const wanted = Math.min(room, Math.max(window - moving.messages, idleSlots)) - this.asked;

@@ -7,6 +7,8 @@ interface Delivery {
   readonly job: Job<PulledMessage>;
   /** When it arrived, moved on by the time that it has waited through no fault of its key. */
   since: number;
+  /** Google has sent it more than once, so it must be saved. */
+  isRedelivered: boolean;
 }
 
 /** An amount of held messages. */
@@ -26,6 +28,8 @@ interface Lane {
   readonly deliveries: Map<string, Delivery>;
   /** Which of the inventory's two loads it counts towards. */
   load: Load;
+  /** How many of the deliveries are redelivered. While there is one, the first delivery must be saved. */
+  redeliveries: number;
 }
 
 /** Where messages go from the inventory. */
@@ -38,7 +42,11 @@ export interface Outlets {
   forget(message: PulledMessage): void;
   /** There may be room for more. */
   changed(): void;
+  /** Whether `process` saves a redelivered message, rather than run it as any other. */
+  readonly savesRedeliveries: boolean;
 }
+
+const laneOf = (key: string): string => `key ${key}`;
 
 /** All that the consumer holds, by key. */
 export class Inventory {
@@ -57,21 +65,28 @@ export class Inventory {
   }
 
   add(message: PulledMessage): void {
-    const name = message.orderingKey ? `key ${message.orderingKey}` : `message ${message.id}`;
+    const name = message.orderingKey ? laneOf(message.orderingKey) : `message ${message.id}`;
     const open = this.lanes.get(name);
-    const lane = open ?? { deliveries: new Map<string, Delivery>(), load: this.moving };
+    const lane = open ?? { deliveries: new Map<string, Delivery>(), load: this.moving, redeliveries: 0 };
     const held = lane.deliveries.get(message.id);
     if (held) {
+      if (held.job.message.ackId === message.ackId) return;
       // Its lease ran out, or Pub/Sub sent it twice. Only the newest ack ID is sure to work.
-      if (held.job.message.ackId !== message.ackId) this.outlets.forget(held.job.message);
+      this.outlets.forget(held.job.message);
       held.job.message = message;
-      return;
+      return this.noteRedelivery(lane, held);
     }
-    const delivery = { job: new Job(message, () => this.setAside(lane)), since: performance.now() };
+    const job = new Job("pull", message, () => this.setAside(lane));
+    const delivery = { job, since: performance.now(), isRedelivered: false };
     if (this.size === 0) this.throughput.setBusy(true, delivery.since);
     lane.deliveries.set(message.id, delivery);
     lane.load.add(delivery, 1);
+    if (job.isAtRisk) this.noteRedelivery(lane, delivery);
     if (!open) void this.work(name, lane);
+  }
+
+  holdsRedelivery(key: string | undefined): boolean {
+    return Boolean(key && this.lanes.get(laneOf(key))?.redeliveries);
   }
 
   /** Hands back each key whose first message passes the test, and returns how many messages that was. */
@@ -85,20 +100,21 @@ export class Inventory {
   }
 
   /** Takes the last `ms` off the age of the keys that are waiting for something other than their own backoff. */
-  excuse(ms: number): void {
+  discountWaiting(ms: number): void {
     for (const { deliveries } of this.lanes.values()) {
       const [first] = deliveries.values();
       if (first?.job.waitsFor === "others") for (const delivery of deliveries.values()) delivery.since += ms;
     }
   }
 
-  /** The lane stays open until its handler returns, so a redelivery cannot overlap one that ignores its signal. */
+  /** The lane stays open until its attempt is over, so a redelivery cannot overlap a handler that is slow to abort. */
   private async work(name: string, lane: Lane): Promise<void> {
     this.lanes.set(name, lane);
     lane.load.keys++;
     // A map's iterator also visits what is added on the way, and skips what is removed.
     for (const delivery of lane.deliveries.values()) {
       const { job } = delivery;
+      job.isAtRisk ||= lane.redeliveries > 0;
       const isSettled = await this.outlets.process(job);
       if (job.cancelled) continue;
       if (isSettled) {
@@ -125,6 +141,17 @@ export class Inventory {
     this.outlets.nack(all.map(({ job }) => job.message));
   }
 
+  /** A key is saved in order, so the first delivery stops waiting and goes into the store ahead of the redelivery. */
+  private noteRedelivery(lane: Lane, delivery: Delivery): void {
+    if (delivery.isRedelivered || !this.outlets.savesRedeliveries) return;
+    delivery.isRedelivered = true;
+    lane.redeliveries++;
+    const [first = delivery] = lane.deliveries.values();
+    if (first.job.isAtRisk) return;
+    first.job.isAtRisk = true;
+    first.job.wake();
+  }
+
   private setAside(lane: Lane): void {
     this.move(lane, this.waiting);
     this.outlets.changed();
@@ -144,6 +171,7 @@ export class Inventory {
   private remove(lane: Lane, delivery: Delivery): void {
     lane.deliveries.delete(delivery.job.message.id);
     lane.load.add(delivery, -1);
+    if (delivery.isRedelivered) lane.redeliveries--;
     if (this.size === 0) this.throughput.setBusy(false);
   }
 }

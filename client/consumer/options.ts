@@ -1,5 +1,12 @@
-import { MAX_TIMER_MS, wholeNumber } from "../options";
-import { HOUR_MS, processingSettings, type ProcessingOptions, type ProcessingSettings } from "../processing/options";
+import { MAX_TIMER_MS, refuseUnknown, wholeNumber, type OptionNames } from "../options";
+import {
+  DEFAULT_MAX_BYTES,
+  HOUR_MS,
+  PROCESSING_OPTIONS,
+  processingSettings,
+  type ProcessingOptions,
+  type ProcessingSettings,
+} from "../processing/options";
 
 /** How much a consumer holds, and for how long. */
 export interface Limits {
@@ -13,7 +20,7 @@ export interface Limits {
   readonly maxWaitingBytes: number;
   /** It takes only what it expects to finish in this time. Keep it under `stop`'s `timeoutMs`. Default: 5 seconds. */
   readonly finishWithinMs: number;
-  /** How long to hold a message, outages apart, before handing it back. Default: an hour, plus the waits of `retry`. */
+  /** How long to hold a message, outages apart, before handing it back. Default: an hour more than its attempts can take. */
   readonly maxLeaseMs: number;
 }
 
@@ -22,24 +29,39 @@ export interface ConsumeOptions<Transaction = undefined, Body = unknown>
 
 export interface ConsumerSettings<Transaction> extends ProcessingSettings<Transaction>, Limits {}
 
+const CONSUME_OPTIONS: OptionNames<ConsumeOptions> = {
+  ...PROCESSING_OPTIONS,
+  maxMessages: true,
+  maxBytes: true,
+  maxWaitingMessages: true,
+  maxWaitingBytes: true,
+  finishWithinMs: true,
+  maxLeaseMs: true,
+};
+
 export function consumerSettings<Transaction, Body>(
   options: ConsumeOptions<Transaction, Body>,
 ): ConsumerSettings<Transaction> {
+  refuseUnknown(options, CONSUME_OPTIONS);
   const shared = processingSettings(options);
-  let defaultLeaseMs = HOUR_MS;
+  let defaultLeaseMs = HOUR_MS + shared.maxAttempts * shared.timeLimit.timeoutMs;
   for (let failures = 1; failures < shared.maxAttempts; failures++) defaultLeaseMs += shared.backoffMs(failures);
   const {
     maxMessages = Math.max(100, shared.concurrency),
-    maxBytes = 10_000_000,
+    maxBytes = DEFAULT_MAX_BYTES,
     maxWaitingMessages = 10_000,
     maxWaitingBytes = 100_000_000,
     finishWithinMs = 5000,
-    maxLeaseMs = Math.min(defaultLeaseMs, MAX_TIMER_MS),
+    maxLeaseMs = Math.min(Math.ceil(defaultLeaseMs), MAX_TIMER_MS),
   } = options;
+  if ((options.handlerTimeoutMs ?? 0) > maxLeaseMs) {
+    throw new RangeError(`handlerTimeoutMs: got ${options.handlerTimeoutMs}, use at most maxLeaseMs (${maxLeaseMs})`);
+  }
   return {
     ...shared,
     maxMessages: wholeNumber("maxMessages", maxMessages, 1),
     maxBytes: wholeNumber("maxBytes", maxBytes, 1),
+    maxSavedBytes: maxBytes,
     maxWaitingMessages: wholeNumber("maxWaitingMessages", maxWaitingMessages, 0),
     maxWaitingBytes: wholeNumber("maxWaitingBytes", maxWaitingBytes, 0),
     maxLeaseMs: wholeNumber("maxLeaseMs", maxLeaseMs, 1, MAX_TIMER_MS),

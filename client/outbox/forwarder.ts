@@ -1,6 +1,7 @@
 import { LIMITS } from "../attributes";
 import { asError } from "../errors";
-import { MAX_TIMER_MS, wholeNumber } from "../options";
+import { logTo, type LoggerOptions } from "../log";
+import { MAX_TIMER_MS, refuseUnknown, wholeNumber, type OptionNames } from "../options";
 import { OrderedPublisher, type PublishError } from "../publisher";
 import { Service, type ServiceEvents } from "../service";
 import { traceOnward, withMessageId } from "../tracing";
@@ -8,7 +9,7 @@ import type { PubSubInstance } from "../transport/connection";
 import { Warnings } from "../warnings";
 import { OUTBOX_FORMAT, type FailedRow, type OutboxEvent, type OutboxStats, type OutboxTable, type Row } from "./table";
 
-export interface ForwardOptions {
+export interface ForwardOptions extends LoggerOptions {
   /** How often an idle forwarder looks for new events. Default: 40. */
   readonly pollMs?: number;
   /** How long a key is left to one forwarder, before another takes it over. Default: 10 seconds. */
@@ -20,7 +21,7 @@ export interface ForwardOptions {
 export interface ForwarderEvents extends ServiceEvents {
   /** Pub/Sub has the event. */
   published: [event: OutboxEvent];
-  /** The event stays in the outbox and holds up its key. With no listener, this becomes a warning. */
+  /** The event stays in the outbox and holds up its key. */
   failed: [event: OutboxEvent, error: Error];
 }
 
@@ -30,6 +31,7 @@ export interface ForwarderStats extends OutboxStats {
   readonly failed: number;
 }
 
+const FORWARD_OPTIONS: OptionNames<ForwardOptions> = { pollMs: true, leaseMs: true, maxBackoffMs: true, logger: true };
 /** What it holds at most. It takes half of that at a time, so that it reads while it publishes. */
 const HELD = { lanes: 1000, rows: 10_000, bytes: 20_000_000 };
 const FIRST_BACKOFF_MS = 1000;
@@ -63,7 +65,7 @@ class RowPublisher extends OrderedPublisher {
  * it from its head, and a row is deleted only once it is published, so no event can arrive before an earlier one has.
  */
 export class Forwarder extends Service<ForwarderEvents> {
-  private readonly settings: Required<ForwardOptions>;
+  private readonly settings: Required<Omit<ForwardOptions, "logger">>;
   private readonly warnings = new Warnings((warning) => this.warn(warning));
   private readonly publishers = new Map<string, RowPublisher>();
   private readonly lanes = new Set<string>();
@@ -81,9 +83,11 @@ export class Forwarder extends Service<ForwarderEvents> {
   constructor(
     pubsub: PubSubInstance,
     private readonly table: OutboxTable,
-    { pollMs = 40, leaseMs = 10_000, maxBackoffMs = 60_000 }: ForwardOptions,
+    options: ForwardOptions,
   ) {
-    super(pubsub);
+    super(pubsub, logTo(options.logger));
+    refuseUnknown(options, FORWARD_OPTIONS);
+    const { pollMs = 40, leaseMs = 10_000, maxBackoffMs = 60_000 } = options;
     this.settings = { pollMs, leaseMs, maxBackoffMs };
     for (const [name, ms] of Object.entries(this.settings)) wholeNumber(name, ms, 1, MAX_TIMER_MS);
     this.running = this.run();
@@ -203,10 +207,8 @@ export class Forwarder extends Service<ForwarderEvents> {
     const { event } = row;
     this.counts.failed++;
     this.notify("failed", event, error);
-    if (this.listenerCount("failed") === 0) {
-      const text = `Event ${JSON.stringify(event.eventId)} is stuck in the outbox; see stuckEvents(). ${error.message}`;
-      this.warnings.report("publish", new Error(text, { cause: error }));
-    }
+    const text = `Event ${JSON.stringify(event.eventId)} is stuck in the outbox; see stuckEvents(). ${error.message}`;
+    this.warnings.report("publish", new Error(text, { cause: error }));
     const retryInMs = Math.min(FIRST_BACKOFF_MS * 2 ** event.failures, this.settings.maxBackoffMs);
     return { ...row, error: error.message, retryInMs };
   }

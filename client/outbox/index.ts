@@ -1,6 +1,6 @@
-import { requireName, wholeNumber } from "../options";
+import { refuseUnknown, requireName, wholeNumber } from "../options";
 import { toMessage, type OutgoingEvent } from "../publisher";
-import type { Queryable } from "../stores/postgres-transaction";
+import type { Queryable } from "../postgres/driver";
 import { traceNew, withTrace } from "../tracing";
 import type { PubSubInstance } from "../transport/connection";
 import { Forwarder, type ForwardOptions } from "./forwarder";
@@ -19,8 +19,9 @@ const LONGEST_SEQ = String(2n ** 63n - 1n);
 export class PostgresOutbox {
   private readonly table: OutboxTable;
 
-  constructor(pool: OutboxPool, { table = "outbox_events" }: PostgresOutboxOptions = {}) {
-    this.table = new OutboxTable(pool, requireName("table", table));
+  constructor(pool: OutboxPool, options: PostgresOutboxOptions = {}) {
+    refuseUnknown(options, { table: true });
+    this.table = new OutboxTable(pool, requireName("table", options.table ?? "outbox_events"));
   }
 
   /** Creates its table if that does not exist. Several processes may call this at once. */
@@ -28,9 +29,14 @@ export class PostgresOutbox {
     return this.table.create();
   }
 
+  /** What `createTable` runs, for your own migrations. */
+  schema(): string[] {
+    return this.table.schema();
+  }
+
   /**
-   * Saves the event in your open transaction, and locks its key until that ends. It rejects an event that breaks one
-   * of Google's limits. `topic` is a short name, or `projects/P/topics/T`.
+   * Saves the event in your open transaction, and locks its key until that ends. It rejects outside a transaction,
+   * and for an event that breaks one of Google's limits. `topic` is a short name, or `projects/P/topics/T`.
    */
   async add(transaction: Queryable, topic: string, event: OutgoingEvent): Promise<void> {
     if (typeof transaction?.query !== "function" || "totalCount" in transaction) {

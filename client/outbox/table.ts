@@ -2,23 +2,17 @@
 // The forwarder's statements each commit by themselves, so a process that freezes holds no lock.
 import { hash, randomUUID } from "node:crypto";
 import { EVENT_ID, EVENT_SEQ, type Attributes, type OutgoingMessage } from "../attributes";
-import {
-  createTables,
-  lockOf,
-  quoted,
-  rowsOf,
-  surviveDrops,
-  type PostgresClient,
-  type PostgresPool,
-  type Queryable,
-} from "../stores/postgres-transaction";
+import { Database } from "../postgres/database";
+import { hasCode, lockOf, quoted, SQLSTATE } from "../postgres/driver";
+import type { PostgresClient, PostgresPool, Queryable } from "../postgres/driver";
+import { migrate, schemaOf, type Table } from "../postgres/schema";
 import { shortName } from "../transport/connection";
 
 /** The version of a row's layout, and of how its lane is derived. */
 export const OUTBOX_FORMAT = 1;
 
 /** A `Pool` of `pg`. */
-export type OutboxPool = PostgresPool<PostgresClient> & Queryable;
+export type OutboxPool = PostgresPool<PostgresClient>;
 
 /** An event in the outbox. */
 export interface OutboxEvent {
@@ -75,6 +69,27 @@ const COLUMNS = "lane::text, seq::text, format, topic, envelope, failures";
 const BYTES = "octet_length(data) + octet_length(envelope)";
 const afterMs = (ms: string): string => `now() + ${ms} * interval '1 millisecond'`;
 
+/** A setting that is true only in the transaction that set it. Anywhere else it is empty, or does not exist. */
+const IN_TRANSACTION = "'reliable_pubsub.in_transaction'";
+
+/** Numbers start at the time in microseconds, so that they go on from those of an `OrderedPublisher`. */
+function layoutOf(name: string): Table {
+  const definition = `(
+  lane bigint NOT NULL,
+  seq bigint GENERATED ALWAYS AS IDENTITY (START WITH ${Date.now() * 1000}),
+  format smallint NOT NULL,
+  topic text NOT NULL,
+  envelope text NOT NULL,
+  data bytea NOT NULL,
+  added_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+  due_at timestamptz NOT NULL DEFAULT '-infinity',
+  failures integer NOT NULL DEFAULT 0,
+  error text,
+  PRIMARY KEY (lane, seq)
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000)`;
+  return { name, definition };
+}
+
 function eventOf({ seq, format, topic, envelope, data, failures }: Columns): OutboxEvent {
   const unreadable = { attributes: { [EVENT_ID]: "" } };
   const { attributes, orderingKey } = (format === OUTBOX_FORMAT ? JSON.parse(envelope) : unreadable) as OutgoingMessage;
@@ -91,33 +106,23 @@ function eventOf({ seq, format, topic, envelope, data, failures }: Columns): Out
 }
 
 export class OutboxTable {
+  private readonly database: Database<PostgresClient>;
   private readonly table: string;
 
   constructor(
-    private readonly pool: OutboxPool,
-    name: string,
+    pool: OutboxPool,
+    private readonly name: string,
   ) {
+    this.database = new Database(pool);
     this.table = quoted(name);
-    surviveDrops(pool);
   }
 
-  /** Numbers start at the time in microseconds, so that they go on from those of an `OrderedPublisher`. */
   create(): Promise<void> {
-    return createTables(this.pool, this.table, [
-      `${this.table} (
-        lane bigint NOT NULL,
-        seq bigint GENERATED ALWAYS AS IDENTITY (START WITH ${Date.now() * 1000}),
-        format smallint NOT NULL,
-        topic text NOT NULL,
-        envelope text NOT NULL,
-        data bytea NOT NULL,
-        added_at timestamptz NOT NULL DEFAULT clock_timestamp(),
-        due_at timestamptz NOT NULL DEFAULT '-infinity',
-        failures integer NOT NULL DEFAULT 0,
-        error text,
-        PRIMARY KEY (lane, seq)
-      ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000)`,
-    ]);
+    return migrate(this.database, [layoutOf(this.name)]);
+  }
+
+  schema(): string[] {
+    return schemaOf([layoutOf(this.name)]);
   }
 
   /** The lock is taken before the number is drawn and lasts until the commit, so a lane's numbers are in commit order. */
@@ -126,18 +131,21 @@ export class OutboxTable {
     // An event without a key has a lane to itself.
     const lane = lockOf(hash("sha256", orderingKey ? `outbox\n${shortName(topic)}\n${orderingKey}` : randomUUID()));
     const { [EVENT_SEQ]: _, ...attributes } = message.attributes;
-    await transaction.query(
-      `INSERT INTO ${this.table} (lane, format, topic, envelope, data)
-       SELECT $1, $2, $3, $4, $5 FROM pg_advisory_xact_lock($6::bigint)`,
-      [
-        lane,
-        OUTBOX_FORMAT,
-        topic,
-        JSON.stringify({ orderingKey, attributes }),
-        message.data,
-        orderingKey ? lane : null,
-      ],
-    );
+    const envelope = JSON.stringify({ orderingKey, attributes });
+    // The insert itself fails unless it shares a transaction with the query before it, so no ROLLBACK can slip between.
+    await transaction.query(`SELECT set_config(${IN_TRANSACTION}, 'true', true)`);
+    try {
+      await transaction.query(
+        `INSERT INTO ${this.table} (lane, format, topic, envelope, data)
+         SELECT $1, $2, $3, $4, $5 FROM pg_advisory_xact_lock($6::bigint)
+         WHERE current_setting(${IN_TRANSACTION})::boolean`,
+        [lane, OUTBOX_FORMAT, topic, envelope, message.data, orderingKey ? lane : null],
+      );
+    } catch (cause) {
+      if (!hasCode(cause, SQLSTATE.invalidText, SQLSTATE.undefinedObject)) throw cause;
+      const fix = "Use the client on which you ran BEGIN, and await add before COMMIT";
+      throw new TypeError(`transaction: it has no open transaction, so the event was not added. ${fix}.`, { cause });
+    }
   }
 
   /**
@@ -152,8 +160,7 @@ export class OutboxTable {
   ): Promise<string[]> {
     const headAfter = (lane: string): string =>
       `(SELECT lane, seq, due_at FROM ${this.table} WHERE lane > ${lane} ORDER BY lane, seq LIMIT 1)`;
-    const rows = await rowsOf<{ lane: string }>(
-      this.pool,
+    const rows = await this.database.rows<{ lane: string }>(
       `WITH RECURSIVE head AS (
          ${headAfter("$1")} UNION ALL SELECT next.* FROM head, LATERAL ${headAfter("head.lane")} AS next
        ), locked AS (
@@ -176,8 +183,7 @@ export class OutboxTable {
 
   /** The first rows of each lane, in order. The head is among them whatever its size. */
   async read(lanes: string[], each: { readonly rows: number; readonly bytes: number }): Promise<Row[]> {
-    const rows = await rowsOf<Columns>(
-      this.pool,
+    const rows = await this.database.rows<Columns>(
       `SELECT ${COLUMNS}, data FROM unnest($1::bigint[]) AS wanted (id), LATERAL (
          SELECT *, sum(${BYTES}) OVER (ORDER BY seq ROWS UNBOUNDED PRECEDING) AS total, ${BYTES} AS bytes
          FROM ${this.table} WHERE lane = wanted.id ORDER BY seq LIMIT $2
@@ -191,8 +197,7 @@ export class OutboxTable {
   /** Deletes what was published, which ends its lane's lease, and sets when each failure is next due. */
   async settle(sent: Row[], failed: FailedRow[]): Promise<void> {
     const keysOf = (rows: Row[]): string[][] => [rows.map(({ lane }) => lane), rows.map(({ event }) => event.eventSeq)];
-    await rowsOf(
-      this.pool,
+    await this.database.rows(
       `WITH deleted AS (
          DELETE FROM ${this.table} AS event USING unnest($1::bigint[], $2::bigint[]) AS sent (lane, seq)
          WHERE (event.lane, event.seq) = (sent.lane, sent.seq)
@@ -210,18 +215,15 @@ export class OutboxTable {
   }
 
   async stats(): Promise<OutboxStats> {
-    const [stats] = await rowsOf<OutboxStats>(
-      this.pool,
-      `SELECT count(*)::float8 AS depth, count(error)::float8 AS stuck,
+    const [stats] = await this.database
+      .rows<OutboxStats>(`SELECT count(*)::float8 AS depth, count(error)::float8 AS stuck,
          coalesce(round(extract(epoch FROM clock_timestamp() - min(added_at)) * 1000), 0)::float8 AS "oldestAgeMs"
-       FROM ${this.table}`,
-    );
+       FROM ${this.table}`);
     return stats!;
   }
 
   async stuck(limit: number): Promise<StuckEvent[]> {
-    const rows = await rowsOf<Columns & { error: string; added_at: Date; waiting: number }>(
-      this.pool,
+    const rows = await this.database.rows<Columns & { error: string; added_at: Date; waiting: number }>(
       `SELECT ${COLUMNS}, error, added_at,
          (SELECT count(*)::float8 FROM ${this.table} WHERE lane = event.lane AND seq > event.seq) AS waiting
        FROM (SELECT * FROM ${this.table} WHERE error IS NOT NULL ORDER BY seq LIMIT $1) AS event ORDER BY event.seq`,
@@ -235,7 +237,7 @@ export class OutboxTable {
 
   async deleteStuck(eventSeq: string): Promise<OutboxEvent | undefined> {
     const text = `DELETE FROM ${this.table} WHERE seq = $1 AND error IS NOT NULL RETURNING ${COLUMNS}, data`;
-    const [row] = await rowsOf<Columns>(this.pool, text, [eventSeq]);
+    const [row] = await this.database.rows<Columns>(text, [eventSeq]);
     return row && eventOf(row);
   }
 }

@@ -10,11 +10,13 @@ export interface ProcessingEvents extends SubscriberEvents {
   duplicate: [event: ReceivedEvent];
   /** One attempt failed. */
   failed: [event: ReceivedEvent, error: Error];
-  /** With `strictOrder`: the event waits in the store, behind its key's dead letter. */
+  /** The event waits in the store, behind its key's dead letter. */
   blocked: [event: ReceivedEvent];
+  /** The event was put in the store, where Google cannot forward it, and runs from there. */
+  saved: [event: ReceivedEvent];
   /** The event came back marked to be skipped, so it was acked without the handler. */
   skipped: [event: ReceivedEvent];
-  /** An outage has begun. With no listener, this becomes a warning. */
+  /** An outage has begun. */
   paused: [error: Error];
   resumed: [];
 }
@@ -30,15 +32,20 @@ export interface ProcessingStats {
   readonly deadLettered: number;
   /** Events that it put in the store, behind a dead letter. */
   readonly blocked: number;
+  /** Events that it put in the store, to run from there. */
+  readonly saved: number;
   readonly skipped: number;
 }
 
 export interface Host {
   notify<K extends keyof ProcessingEvents>(name: K, ...args: ProcessingEvents[K]): void;
+  warn(warning: Error): void;
+  /** No more events may be taken. */
+  refuse(reason: Error): void;
   /** True once the copy is on the dead-letter topic. */
   deadLetter(message: IncomingMessage, event: ReceivedEvent, error: Error, blocksKey: boolean): Promise<boolean>;
   /** When running handlers will be cut short, by `performance.now()`. */
   deadline(): number;
-  /** How long the handler of a stored event may run. */
-  readonly longestHandlerMs: number;
+  /** Whether a redelivered message of the key is held, and not yet saved. */
+  holdsRedelivery(key: string | undefined): boolean;
 }

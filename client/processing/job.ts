@@ -1,12 +1,5 @@
 import { eventIdOf, type IncomingMessage } from "../attributes";
-
-/** What differs for a pushed event, which is retried by being sent again, perhaps to another replica. */
-export interface Pushed {
-  /** The attempts that it has spent in this process. The processor adds to them. */
-  failures: number;
-  /** Google is about to forward it without blocking its key, so whatever keeps it from settling now must not. */
-  readonly isLastChance: boolean;
-}
+import type { Attempt } from "./attempt";
 
 /** One event on its way through the processor. Whoever brought it can watch it wait, and call it off. */
 export class Job<Message extends IncomingMessage = IncomingMessage> {
@@ -15,29 +8,28 @@ export class Job<Message extends IncomingMessage = IncomingMessage> {
   cancelled: Error | undefined;
   /** What it is waiting for now: its own backoff, or something that is not its fault. */
   waitsFor: "backoff" | "others" | undefined;
-  /** Whether an attempt is under way. */
-  isRunning = false;
-  private readonly controller = new AbortController();
+  /** The attempt that is under way. */
+  attempt: Attempt | undefined;
+  /** The attempts that the event has spent. */
+  spent = 0;
+  /** The event, or a later one of its key, has spent one of Google's deliveries, or is about to. It should be saved. */
+  isAtRisk: boolean;
   private interrupt: (() => void) | undefined;
   private onCancel: (() => void) | undefined;
 
   constructor(
+    readonly source: "pull" | "push" | "store",
     public message: Message,
     /** Told each time that it starts to wait. */
     private readonly onWait?: () => void,
-    readonly pushed?: Pushed,
   ) {
     this.eventId = eventIdOf(message);
-  }
-
-  /** Node makes a signal on first use, which is slow, so read this only where it is needed. */
-  get signal(): AbortSignal {
-    return this.controller.signal;
+    this.isAtRisk = message.deliveryAttempt > 1;
   }
 
   cancel(reason: Error): void {
     this.cancelled ??= reason;
-    this.controller.abort(reason);
+    this.attempt?.abort(reason);
     this.wake();
     this.onCancel?.();
   }
@@ -61,7 +53,8 @@ export class Job<Message extends IncomingMessage = IncomingMessage> {
       this.onWait?.();
     });
     clearTimeout(timer);
-    this.waitsFor = this.interrupt = undefined;
+    this.waitsFor = undefined;
+    this.interrupt = undefined;
   }
 
   wake(): void {

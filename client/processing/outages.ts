@@ -1,5 +1,7 @@
 import { OutageError } from "../errors";
+import { RecentMap } from "../recent-map";
 import type { Job } from "./job";
+import type { Reporter } from "./reporter";
 
 /** This many keys that fail, while none succeeds, are taken for an outage. */
 const SEVERAL_KEYS = 3;
@@ -20,8 +22,6 @@ interface History {
 export interface OutageSettings {
   readonly maxMs: number;
   readonly backoffMs: (failures: number) => number;
-  readonly onPause: (error: Error) => void;
-  readonly onResume: () => void;
 }
 
 const keyOf = ({ message, eventId }: Job): string => message.orderingKey || eventId;
@@ -34,15 +34,15 @@ export class Outages {
   isPaused = false;
   /** Rises with each probe. */
   probes = 0;
-  private readonly histories = new Map<string, History>();
+  private readonly histories = new RecentMap<History>(REMEMBERED_EVENTS);
   /** By key, when it first failed. Only keys whose failure no success has followed. */
   private readonly suspects = new Map<string, number>();
   /** The jobs whose last attempt ended in an `OutageError`. */
   private readonly declared = new Set<Job>();
   /** In the order in which they get to probe. */
   private readonly held = new Set<Job>();
-  /** Jobs in a backoff that a suspected outage would excuse. */
-  private readonly excusable = new Set<Job>();
+  /** Jobs in a backoff, whose failures a suspected outage would explain. */
+  private readonly backingOff = new Set<Job>();
   /** Runs while an outage is suspected, and ends that at `maxMs`. */
   private suspicion: NodeJS.Timeout | undefined;
   private hasGivenUp = false;
@@ -50,7 +50,10 @@ export class Outages {
   private failuresSinceSuccess = Infinity;
   private probeTimer: NodeJS.Timeout | undefined;
 
-  constructor(private readonly settings: OutageSettings) {}
+  constructor(
+    private readonly settings: OutageSettings,
+    private readonly reporter: Reporter,
+  ) {}
 
   /** Paused, with no sign that anything works. */
   get isDown(): boolean {
@@ -67,8 +70,8 @@ export class Outages {
     if (this.suspects.size < SEVERAL_KEYS) this.endSuspicion();
   }
 
-  /** Whether the failure is an outage's. If so, the caller goes on to `hold`. */
-  excuses(job: Job, error: Error): boolean {
+  /** Weighs a failure as evidence. If the answer is yes, the caller goes on to `hold`. */
+  isPartOfOutage(job: Job, error: Error): boolean {
     this.failuresSinceSuccess++;
     if (error instanceof OutageError) this.declared.add(job);
     else {
@@ -79,7 +82,7 @@ export class Outages {
     if (!this.isPaused) {
       this.isPaused = true;
       this.probes = 0;
-      this.settings.onPause(error);
+      this.reporter.paused(error);
     }
     return true;
   }
@@ -92,11 +95,11 @@ export class Outages {
     this.held.delete(job);
   }
 
-  /** Waits out a backoff. True if an outage came to light meanwhile, which excuses the job's failures so far. */
+  /** Waits out a backoff. True if an outage came to light meanwhile, which explains the job's failures so far. */
   async backOff(job: Job, ms: number): Promise<boolean> {
-    if (this.histories.get(job.eventId)?.isToBlame === false) this.excusable.add(job);
+    if (this.histories.get(job.eventId)?.isToBlame === false) this.backingOff.add(job);
     await job.sleep("backoff", ms);
-    if (!this.excusable.delete(job) || !this.suspicion) return false;
+    if (!this.backingOff.delete(job) || !this.suspicion) return false;
     await this.hold(job);
     return true;
   }
@@ -122,7 +125,6 @@ export class Outages {
     const now = performance.now();
     const history = this.histories.get(job.eventId) ?? { firstFailedAt: now, isToBlame: false };
     this.histories.set(job.eventId, history);
-    if (this.histories.size > REMEMBERED_EVENTS) this.histories.delete(this.histories.keys().next().value!);
     history.isToBlame ||= this.lastSuccessStart > history.firstFailedAt;
     if (history.isToBlame || this.hasGivenUp || this.settings.maxMs === 0) return;
 
@@ -134,7 +136,7 @@ export class Outages {
       this.endSuspicion();
     };
     this.suspicion = setTimeout(giveUp, this.settings.maxMs).unref();
-    for (const each of this.excusable) each.wake();
+    for (const each of this.backingOff) each.wake();
   }
 
   private endSuspicion(): void {
@@ -159,7 +161,7 @@ export class Outages {
     this.isPaused = false;
     clearTimeout(this.probeTimer);
     this.probeTimer = undefined;
-    this.settings.onResume();
+    this.reporter.resumed();
   }
 
   private scheduleProbe(): void {

@@ -1,47 +1,63 @@
-// The rules of `strictOrder`: what becomes of an event, given what the store knows of its key. No I/O of its own.
+// The rules of strict order: what becomes of an event, given what the store knows of its key. No I/O.
 import { eventIdOf, SKIP, SPLIT_PARTS, type IncomingMessage } from "../attributes";
-import type { Change, Found, KeyState } from "../stores/keys";
+import type { Change, Found, KeyState, SavedAttempts } from "../stores/keys";
 
 export type Outcome =
   | "handled"
   | "deadLettered"
   | "duplicate"
   | "skipped"
-  /** It is in the store, behind its key's dead letter. */
+  /** The event is in the store, behind its key's dead letter. */
   | "blocked"
-  /** It belongs there, but the key has reached its limit. */
+  /** The event is in the store, and runs from there. */
+  | "saved"
+  /** The event belongs in the store, but its key has reached its limit. */
   | "full"
-  /** It was read from the store, and another replica has since moved the key on. */
+  /** The event was read from the store, and another replica has since moved the key on. */
   | "stale";
 
 export interface Decision extends Change {
   readonly outcome: Outcome;
-  /** The key has waiting events that may now run. */
+  /** The key has saved events that may now run. */
   readonly isReleased: boolean;
 }
 
+/** An event that asks for its key's turn. */
 export interface Turn {
   readonly message: IncomingMessage;
-  /** It comes from among the waiting events, and not from Pub/Sub. */
-  readonly isStored: boolean;
+  /** The event comes from the store, and not from Pub/Sub. */
+  readonly isSaved: boolean;
+  /** Whether the event's dead letter would block its key. */
+  readonly blocksKey: boolean;
   readonly maxBlockedEvents: number;
-  /** Called if nothing is ahead of the event: runs the handler, or publishes the dead letter. */
-  readonly act: () => Promise<"handled" | "deadLettered">;
 }
+
+/** What was done with an event that had the turn. A saved one takes its attempts with it. */
+export type Action = "handled" | "deadLettered" | { readonly save: SavedAttempts };
+
+type Draft = Omit<Decision, "isReleased">;
 
 /** Positions sort as text. A part's extends its original's, which puts it ahead of all that came later. */
-const place = (number: number): string => String(number).padStart(12, "0");
+const positionAt = (number: number): string => String(number).padStart(12, "0");
 
-export async function decide(found: Found, turn: Turn): Promise<Decision> {
-  const change = await (turn.isStored ? decideStored(found, turn) : decideDelivered(found, turn));
-  const state = change.state ?? found.state;
-  if (state?.released && state.waiting === 0) return { ...change, state: null, isReleased: false };
-  return { ...change, isReleased: state?.released ?? false };
+/** What becomes of an event that does not get the turn. Undefined if nothing is ahead of it. */
+export function unlessItsTurn(found: Found, turn: Turn): Decision | undefined {
+  const draft = turn.isSaved ? savedOutOfTurn(found) : deliveredOutOfTurn(found, turn);
+  return draft && completed(found, draft);
 }
 
-type Step = Omit<Decision, "isReleased">;
+/** What to write for an event that had the turn. */
+export function afterItsTurn(found: Found, turn: Turn, action: Action): Decision {
+  return completed(found, turn.isSaved ? savedInTurn(found, turn, action) : deliveredInTurn(found, turn, action));
+}
 
-async function decideDelivered({ isDone, state, waiting }: Found, turn: Turn): Promise<Step> {
+function completed(found: Found, draft: Draft): Decision {
+  const state = draft.state ?? found.state;
+  if (state?.released && state.waiting === 0) return { ...draft, state: null, isReleased: false };
+  return { ...draft, isReleased: state?.released ?? false };
+}
+
+function deliveredOutOfTurn({ isDone, state, saved }: Found, turn: Turn): Draft | undefined {
   const { message } = turn;
   const isDeadLetter = state?.released === false && state.eventId === eventIdOf(message);
   const release = isDeadLetter ? { state: { ...state, released: true } } : {};
@@ -51,25 +67,43 @@ async function decideDelivered({ isDone, state, waiting }: Found, turn: Turn): P
     return { outcome: "duplicate", state: withPart(state, message) };
   }
   if (isDone) return { outcome: "duplicate", ...release };
-  // The write makes this conflict with a transaction that is dead-lettering the stored copy, in case this is its replay.
-  if (waiting) return { outcome: "duplicate", state };
-  if (state && !isDeadLetter) return join(state, turn);
-
-  if ((await turn.act()) === "handled") return { outcome: "handled", record: true, ...release };
-  return { outcome: "deadLettered", state: state ?? { ...blockedBy(message, place(0)), waiting: 0, joined: 0 } };
+  // The write makes this conflict with a transaction that is dead-lettering the saved copy, in case this is its replay.
+  if (saved) return { outcome: "duplicate", state };
+  // This is no replay, but the very message that was dead-lettered, whose ack came late or never.
+  if (isDeadLetter && state.messageId === message.id && message.deliveryAttempt !== 1) return { outcome: "duplicate" };
+  return state && !isDeadLetter ? join(state, turn) : undefined;
 }
 
-async function decideStored({ isDone, state, waiting }: Found, { message, act }: Turn): Promise<Step> {
-  if (!state?.released || !waiting?.isFirst) return { outcome: "stale" };
-  const outcome = isDone ? "duplicate" : await act();
-  const block = outcome === "deadLettered" && blockedBy(message, waiting.position);
-  const next = { ...state, ...block, waiting: state.waiting - 1 };
-  return { outcome, record: outcome === "handled", leave: true, state: next };
+/** The key is free, or the event is the replay of the dead letter that blocks it. */
+function deliveredInTurn({ state }: Found, { message }: Turn, action: Action): Draft {
+  if (action === "handled") return { outcome: "handled", record: true, state: state && { ...state, released: true } };
+  const blocked = state ?? { ...blockedBy(message, positionAt(0)), waiting: 0, joined: 0 };
+  if (action === "deadLettered") return { outcome: action, state: { ...blocked, messageId: message.id } };
+  return {
+    outcome: "saved",
+    join: { position: blocked.position, message },
+    state: { ...blocked, released: true, waiting: blocked.waiting + 1, attempts: action.save },
+  };
+}
+
+function savedOutOfTurn({ isDone, state, saved }: Found): Draft | undefined {
+  if (!state?.released || !saved?.isFirst) return { outcome: "stale" };
+  return isDone ? { outcome: "duplicate", leave: true, state: withoutFirst(state) } : undefined;
+}
+
+function savedInTurn({ state, saved }: Found, { message, blocksKey }: Turn, action: Action): Draft {
+  if (!state || !saved || typeof action === "object") return { outcome: "stale" };
+  const block = action === "deadLettered" && blocksKey && blockedBy(message, saved.position);
+  return { outcome: action, record: action === "handled", leave: true, state: { ...withoutFirst(state), ...block } };
+}
+
+function withoutFirst(state: KeyState): KeyState {
+  return { ...state, waiting: state.waiting - 1, attempts: undefined };
 }
 
 function blockedBy(message: IncomingMessage, position: string): Omit<KeyState, "waiting" | "joined"> {
-  const key = message.orderingKey!;
-  return { key, eventId: eventIdOf(message), since: Date.now(), position, parts: 0, released: false };
+  const { orderingKey: key = "", id: messageId } = message;
+  return { key, eventId: eventIdOf(message), messageId, since: Date.now(), position, parts: 0, released: false };
 }
 
 /** Which part of the blocking dead letter the message is, if it is one. */
@@ -84,14 +118,18 @@ function withPart(state: KeyState, { attributes }: IncomingMessage): KeyState {
 }
 
 /** The parts of the dead letter take its place, and the last to arrive releases the key. Others go to the end. */
-function join(state: KeyState, { message, maxBlockedEvents }: Turn): Step {
+function join(state: KeyState, { message, maxBlockedEvents }: Turn): Draft {
   const waiting = state.waiting + 1;
   const part = partOf(state, message);
   if (part !== undefined) {
-    const position = `${state.position}.${place(part)}`;
+    const position = `${state.position}.${positionAt(part)}`;
     return { outcome: "blocked", join: { position, message }, state: { ...withPart(state, message), waiting } };
   }
   if (waiting > maxBlockedEvents) return { outcome: "full" };
   const joined = state.joined + 1;
-  return { outcome: "blocked", join: { position: place(joined), message }, state: { ...state, waiting, joined } };
+  return {
+    outcome: state.released ? "saved" : "blocked",
+    join: { position: positionAt(joined), message },
+    state: { ...state, waiting, joined },
+  };
 }

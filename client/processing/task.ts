@@ -1,8 +1,12 @@
 import type { PubSub } from "@google-cloud/pubsub";
-import { keyIdOf } from "../stores/keys";
+import { explain } from "../errors";
+import type { ReceivedEvent } from "../event";
+import { keyIdOf, type SavedEvent } from "../stores/keys";
+import { MemoryStore } from "../stores/memory";
 import { eventRecord, withoutProject, type EventRecord } from "../stores/store";
 import { fullName, UNKNOWN_PROJECT } from "../transport/connection";
 import type { Job } from "./job";
+import type { ProcessingSettings } from "./options";
 
 /** The full name under which events are recorded. */
 export interface Identity {
@@ -11,34 +15,74 @@ export interface Identity {
   readonly formerName: string | undefined;
 }
 
+/** An event that runs from the store. */
+export interface FromStore extends SavedEvent {
+  readonly keyId: string;
+  /** Tells this replica's marks in the store from those of others. */
+  readonly owner: string;
+  /** Set while the event is suspected of a crash: how long the other handlers get to finish before it runs alone. */
+  alonePatienceMs?: number;
+}
+
 /** A job, with what the processor keeps across its attempts. */
 export interface Task {
   readonly job: Job;
-  readonly isStored: boolean;
   readonly record: EventRecord;
-  /** Set if the event has a key and `strictOrder` is on. */
+  /** The key whose order the store keeps for this event, if there is one. */
   readonly keyId: string | undefined;
-  /** For a lock, or for room in the store. */
+  readonly fromStore: FromStore | undefined;
+  /** Whether the event may be put in the store, to keep Google from forwarding it. */
+  readonly canSave: boolean;
+  /** The event of the try that is under way, for the report of its failure. No body is kept through a wait. */
+  event?: ReceivedEvent;
+  /** The handler's `event.attempt`. It also rises with failures that an outage excuses. */
+  attemptNumber: number;
+  /** What the event had spent when it got here. An outage that comes to light takes back only the rest. */
+  spentElsewhere: number;
+  /** How many times in a row the database has interrupted the event. */
+  interruptions: number;
+  /** When the event's backoff ends, in milliseconds since 1970. */
+  dueAt: number;
+  /** How long it has waited for a lock, or for room in the store. */
   waitedMs: number;
-  hasWarned?: boolean;
-  /** The run of its key's stored events, if it found them released. */
+  hasWarned: boolean;
+  /** The run of its key's saved events, if it found them released. */
   releases?: Promise<boolean>;
 }
 
-export async function identityOf(pubsub: PubSub, given: string): Promise<Identity> {
+export async function identityOf(pubsub: PubSub, settings: ProcessingSettings<unknown>): Promise<Identity> {
+  const given = settings.identity ?? settings.subscription;
   const lacksProject = given.includes("/") ? given.includes(UNKNOWN_PROJECT) : !pubsub.isIdResolved;
-  const name = await fullName(pubsub, "subscriptions", given);
+  const name = await fullName(pubsub, "subscriptions", given).catch((error: unknown) => {
+    throw explain(error, "receive from", settings.subscription, "subscriber");
+  });
+  const isDeliberate = settings.identity === name || settings.store instanceof MemoryStore;
+  if (/^projects\/\d+\//.test(name) && !isDeliberate) {
+    const danger = "A replica that names the project by its ID would keep other records, and events would run twice.";
+    const fix = `Use the project's ID. If every replica has used the number so far, set identity to "${name}".`;
+    throw new TypeError(`subscription: ${name} names its project by number. ${danger} ${fix}`);
+  }
   return { name, formerName: lacksProject ? withoutProject(name) : undefined };
 }
 
-export function taskOf(job: Job, { name, formerName }: Identity, how: { isStored: boolean; isStrict: boolean }): Task {
+export function taskOf(job: Job, identity: Identity, strictOrder: boolean, fromStore?: FromStore): Task {
   const { eventId, message } = job;
+  const { name, formerName } = identity;
   const record = eventRecord(name, eventId);
+  // Under strict order, deliveries that a crash or the network wasted are not held against the event.
+  if (!strictOrder) job.spent = Math.max(job.spent, message.deliveryAttempt - 1);
   return {
     job,
-    isStored: how.isStored,
     record: formerName ? { ...record, formerId: eventRecord(formerName, eventId).id } : record,
-    keyId: how.isStrict && message.orderingKey ? keyIdOf(name, message.orderingKey) : undefined,
+    keyId: fromStore?.keyId ?? (strictOrder && message.orderingKey ? keyIdOf(name, message.orderingKey) : undefined),
+    fromStore,
+    // A push without a key is left out: it has no order to keep, and its redelivery would be saved again and again.
+    canSave: strictOrder && (job.source === "pull" || (job.source === "push" && Boolean(message.orderingKey))),
+    attemptNumber: job.spent + 1,
+    spentElsewhere: job.spent,
+    interruptions: 0,
+    dueAt: 0,
     waitedMs: 0,
+    hasWarned: false,
   };
 }

@@ -1,19 +1,17 @@
-import { wholeNumber } from "../options";
-import { processingSettings, type ProcessingOptions, type ProcessingSettings } from "../processing/options";
-
-/** Whose token a push must carry. */
-export interface VerifyOptions {
-  /** The address of the row's `push.serviceAccount`. */
-  readonly serviceAccount: string;
-  /** The row's `push.audience`, or its endpoint if it has none. */
-  readonly audience: string;
-  /** Where the signing keys are. Default: at Google, or at the sandbox if `PubSub` points at one on loopback. */
-  readonly certsUrl?: string;
-}
+import { cannotKeepOrder, refuseUnknown, wholeNumber, type OptionNames, type VerifyOptions } from "../options";
+import {
+  PROCESSING_OPTIONS,
+  processingSettings,
+  type ProcessingOptions,
+  type ProcessingSettings,
+} from "../processing/options";
 
 export interface PushOptions<Transaction = undefined, Body = unknown> extends ProcessingOptions<Transaction, Body> {
-  /** `false` only where the platform checks the caller, as Cloud Run does for a service that is not public. */
-  readonly verify: VerifyOptions | false;
+  /**
+   * Required, and in the output of a row that has a push account. `false` only where the platform checks the caller,
+   * as Cloud Run does for a service that is not public.
+   */
+  readonly verify?: VerifyOptions | false;
   /** The row's `ackDeadline`. A request that has to wait is refused shortly before it. Default: 60. */
   readonly ackDeadlineSeconds?: number;
   /** A larger request gets 413. Default: 15 MB, which any wrapped message fits. */
@@ -25,19 +23,37 @@ export interface PushSettings<Transaction> extends ProcessingSettings<Transactio
   readonly maxBodyBytes: number;
 }
 
+const PUSH_OPTIONS: OptionNames<PushOptions> = { ...PROCESSING_OPTIONS, maxBodyBytes: true };
+const VERIFY_OPTIONS: OptionNames<VerifyOptions> = { serviceAccount: true, audience: true, certsUrl: true };
+/** Google's highest limit, which a row with `strictOrder: true` has. */
+const BACKSTOP = 100;
+
 export function pushSettings<Transaction, Body>(options: PushOptions<Transaction, Body>): PushSettings<Transaction> {
-  return {
-    ...processingSettings(options),
-    verify: options.verify !== false && checked(options.verify),
-    maxBodyBytes: wholeNumber("maxBodyBytes", options.maxBodyBytes ?? 15_000_000, 1),
-  };
+  refuseUnknown(options, PUSH_OPTIONS);
+  const verify = options.verify !== false && checked(options.verify);
+  const shared = processingSettings(options);
+  const { strictOrder, maxAttempts, deliveryLimit = options.strictOrder ? BACKSTOP : undefined } = shared;
+  if (strictOrder && deliveryLimit !== BACKSTOP) {
+    const limit = deliveryLimit ? `${deliveryLimit} pushes` : "a number of pushes that deliveryLimit does not give";
+    throw cannotKeepOrder(
+      `while the service is down, Google forwards an event after ${limit}, and its key goes on without it`,
+      `Write strictOrder: true on the row, which raises that to ${BACKSTOP}, run pulumi up, and pass the row's output.`,
+    );
+  }
+  if (deliveryLimit && !strictOrder && maxAttempts > deliveryLimit) {
+    const fix = `use at most deliveryLimit (${deliveryLimit}), or raise the row's deadLetter.maxAttempts`;
+    throw new RangeError(`retry.maxAttempts: got ${maxAttempts}, but Google stops pushing sooner; ${fix}`);
+  }
+  const maxBodyBytes = wholeNumber("maxBodyBytes", options.maxBodyBytes ?? 15_000_000, 1);
+  return { ...shared, deliveryLimit, verify, maxBodyBytes };
 }
 
-function checked(verify: VerifyOptions): VerifyOptions {
+function checked(verify: VerifyOptions | undefined): VerifyOptions {
   if (!verify || typeof verify !== "object") {
     const fix = "use { serviceAccount, audience }, or false where the platform checks the caller";
     throw new TypeError(`verify: got ${JSON.stringify(verify)}, ${fix}`);
   }
+  refuseUnknown(verify, VERIFY_OPTIONS, "verify.");
   const { serviceAccount, audience } = verify;
   if (typeof serviceAccount !== "string" || !/^[^@:\s]+@\S+$/.test(serviceAccount)) {
     throw new TypeError(`verify.serviceAccount: got ${JSON.stringify(serviceAccount)}, use the account's address`);

@@ -1,9 +1,10 @@
 import type { ServerResponse } from "node:http";
-import { eventIdOf, type IncomingMessage } from "../attributes";
+import type { IncomingMessage } from "../attributes";
 import { asError } from "../errors";
 import { Job } from "../processing/job";
 import type { ProcessingEvents, ProcessingStats } from "../processing/host";
 import { Processor } from "../processing/processor";
+import { RecentMap } from "../recent-map";
 import { Subscriber } from "../subscriber";
 import { shortName, type PubSubInstance } from "../transport/connection";
 import { Warnings } from "../warnings";
@@ -25,10 +26,6 @@ export interface PushStats extends ProcessingStats {
 
 /** The share of the ack deadline for which a request may wait. */
 const WAITING_SHARE = 0.9;
-/** Google's longest ack deadline. A handler may outlast a shorter one, since its redelivery is then a duplicate. */
-const LONGEST_HANDLER_MS = 600_000;
-/** Google forwards a `strictOrder` row's message at about its 100th delivery, and blocks no key for it. */
-const LAST_CHANCE = 90;
 const REMEMBERED_EVENTS = 20_000;
 
 /** Turns each request into a job for the processor, and the job's end into a status. */
@@ -42,7 +39,7 @@ export class Receiver<Transaction> extends Subscriber<ProcessingEvents> {
   /** By key, the job that has the turn. */
   private readonly turns = new Map<string, Promise<unknown>>();
   /** By event, the attempts that it has spent here in earlier deliveries. */
-  private readonly failures = new Map<string, number>();
+  private readonly spent = new RecentMap<number>(REMEMBERED_EVENTS);
   private readonly counts = { nacked: 0, rejected: 0 };
   private starting: Promise<void> | undefined;
 
@@ -53,10 +50,12 @@ export class Receiver<Transaction> extends Subscriber<ProcessingEvents> {
       notify: (name, ...args) => this.notify(name, ...args),
       deadLetter: (...args) => this.deadLetter(...args),
       deadline: () => this.stopsAt,
-      longestHandlerMs: LONGEST_HANDLER_MS,
+      warn: (warning) => this.warn(warning),
+      refuse: (reason) => this.warnings.report("refusal", reason),
+      holdsRedelivery: () => false,
     });
-    // A request tries again, and reports it.
-    this.start().catch(() => {});
+    // Each request tries again, and gets 503 for as long as this fails.
+    this.start().catch((error: Error) => this.fail(error));
   }
 
   stats(): PushStats {
@@ -65,7 +64,7 @@ export class Receiver<Transaction> extends Subscriber<ProcessingEvents> {
 
   /** Resolves once the response is written. It never rejects. */
   async answer(request: PushRequest, response: ServerResponse): Promise<void> {
-    const [status, text] = await this.judge(request).catch((error: unknown) => this.excuse(asError(error)));
+    const [status, text] = await this.judge(request).catch((error: unknown) => this.statusFor(asError(error)));
     if (status === 503) this.counts.nacked++;
     if (response.headersSent) return;
     if (status === 401) response.setHeader("www-authenticate", "Bearer");
@@ -85,6 +84,11 @@ export class Receiver<Transaction> extends Subscriber<ProcessingEvents> {
     this.processor.abandon(reason);
   }
 
+  /** A listener cannot end its server, which may have other routes. */
+  protected override fail(error: Error): void {
+    if (!this.stopped) this.warn(error);
+  }
+
   private start(): Promise<void> {
     return (this.starting ??= this.processor.start(this.pubsub).catch((error: unknown) => {
       this.starting = undefined;
@@ -99,11 +103,12 @@ export class Receiver<Transaction> extends Subscriber<ProcessingEvents> {
     const { message, subscription } = await readPush(request, this.settings.maxBodyBytes);
     this.noteSender(subscription);
     await this.start();
+    if (this.processor.refusal) throw this.processor.refusal;
     const isSettled = !this.stopped && (await this.handle(message, Math.max(0, waitUntil - performance.now())));
     return isSettled ? [204] : [503, "Not handled. Send it again."];
   }
 
-  private excuse(error: Error): [status: number, text: string] {
+  private statusFor(error: Error): [status: number, text: string] {
     const status = error instanceof Refusal ? error.status : 503;
     this.warnings.report(String(status), new Error(`A request got ${status}. ${error.message}`, { cause: error }));
     if (status === 503) return [status, "Could not check the request. Send it again."];
@@ -113,7 +118,7 @@ export class Receiver<Transaction> extends Subscriber<ProcessingEvents> {
 
   /** It is handled all the same, because a subscription that is being moved has two names. */
   private noteSender(sender: unknown): void {
-    const { subscription, identity } = this.settings;
+    const { subscription, identity = subscription } = this.settings;
     if (typeof sender !== "string" || [subscription, identity].map(shortName).includes(shortName(sender))) return;
     const text = `A push from ${JSON.stringify(sender.slice(0, 300))} was taken for one from ${subscription}.`;
     this.warnings.report("sender", new Error(`${text} Give each subscription a pushHandler of its own.`));
@@ -123,13 +128,12 @@ export class Receiver<Transaction> extends Subscriber<ProcessingEvents> {
   private async handle(message: IncomingMessage, waitMs: number): Promise<boolean> {
     let isLate = false;
     const giveBack = (): void => job.cancel(new Error("The push ran out of time"));
-    const job = new Job(message, () => isLate && giveBack(), {
-      failures: this.failures.get(eventIdOf(message)) ?? 0,
-      isLastChance: Boolean(this.settings.keyStore) && message.deliveryAttempt >= LAST_CHANCE,
-    });
+    const job = new Job("push", message, () => isLate && giveBack());
+    job.spent = this.spent.get(job.eventId) ?? 0;
+    const untilDeadlineMs = this.settings.ackDeadlineSeconds * 1000 * (1 - WAITING_SHARE);
     let timer = setTimeout(() => {
       isLate = true;
-      if (job.isRunning) timer = setTimeout(giveBack, LONGEST_HANDLER_MS - waitMs);
+      if (job.attempt) timer = setTimeout(() => this.warnOfSlowHandler(job), untilDeadlineMs);
       else giveBack();
     }, waitMs);
 
@@ -138,10 +142,17 @@ export class Receiver<Transaction> extends Subscriber<ProcessingEvents> {
     const isSettled = (await answer) === true;
     clearTimeout(timer);
     this.jobs.delete(job);
-    this.failures.delete(job.eventId);
-    if (!isSettled && job.pushed!.failures > 0) this.failures.set(job.eventId, job.pushed!.failures);
-    if (this.failures.size > REMEMBERED_EVENTS) this.failures.delete(this.failures.keys().next().value!);
+    if (!isSettled && job.spent > 0) this.spent.set(job.eventId, job.spent);
+    else this.spent.delete(job.eventId);
     return isSettled;
+  }
+
+  private warnOfSlowHandler({ eventId }: Job): void {
+    const text =
+      `The handler of event ${JSON.stringify(eventId)} has outlasted the ack deadline of ${this.settings.ackDeadlineSeconds} s. ` +
+      "It goes on and counts once, but Google pushes the event again, and in the end puts a copy on the drain. " +
+      "Raise the row's ackDeadline, to 10m at most, or use consume.";
+    this.warnings.report("slow", new Error(text));
   }
 
   /** Pub/Sub pushes one message of a key at a time, but a handler may still be running when its redelivery comes. */

@@ -2,7 +2,7 @@ import type { PubSub } from "@google-cloud/pubsub";
 import { OAuth2Client, type Certificates } from "google-auth-library";
 import { asError } from "../errors";
 import { localEmulatorOf } from "../transport/connection";
-import type { VerifyOptions } from "./options";
+import type { VerifyOptions } from "../options";
 import { Refusal } from "./refusal";
 
 const ISSUERS = ["https://accounts.google.com", "accounts.google.com"];

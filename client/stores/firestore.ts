@@ -1,5 +1,13 @@
-import type { IncomingMessage } from "../attributes";
-import { STATUS, statusOf, TRANSIENT } from "../errors";
+import { refuseUnknown, requireName, type OptionNames } from "../options";
+import {
+  answerOf,
+  transact,
+  type Access,
+  type Document,
+  type FirestoreDatabase,
+  type Query,
+  type Snapshot,
+} from "./firestore-transaction";
 import {
   blockedKeysOf,
   envelopeOf,
@@ -8,69 +16,56 @@ import {
   type BlockedKey,
   type Change,
   type Found,
+  type KeyedRecord,
   type KeyState,
   type KeyStore,
+  type SavedEvent,
 } from "./keys";
 import {
-  BusyError,
   forgetting,
   RECORD_FORMAT,
   requireFullName,
   retentionOf,
-  storeOutage,
+  type AttemptLink,
   type Effect,
   type EventRecord,
   type ForgetOptions,
   type StoreOptions,
 } from "./store";
 
-// These describe the little that we use of @google-cloud/firestore, so that a service without it still compiles.
-
-/** A `Firestore` instance. The handler gets its own `Transaction` type. */
-export interface FirestoreDatabase<Transaction> {
-  doc(path: string): unknown;
-  runTransaction<Result>(work: (transaction: Transaction) => Promise<Result>): Promise<Result>;
-}
-
-interface Snapshot {
-  readonly id: string;
-  readonly ref: Document;
-  get<Value>(field: string): Value | undefined;
-}
-
-interface Document {
-  get(): Promise<Snapshot>;
-  delete(): Promise<unknown>;
-}
-
-interface Query {
-  where(field: string, operator: "==" | "in", value: unknown): Query;
-  orderBy(field: string): Query;
-  startAfter(last: Snapshot): Query;
-  limit(count: number): Query;
-  get(): Promise<{ docs: Snapshot[] }>;
-}
-
-interface Access {
-  get(document: Document): Promise<Snapshot>;
-  get(query: Query): Promise<{ docs: Snapshot[] }>;
-  set(document: Document, data: object): unknown;
-  delete(document: Document): unknown;
-}
-
-type Timestamp = { toMillis(): number };
-
 export interface FirestoreStoreOptions extends StoreOptions {
-  /** `strictOrder` uses a second one, ending in `Keys`. Default: `processedEvents`. */
+  /** A second one ends in `Keys`. Default: `processedEvents`. */
   readonly collection?: string;
 }
 
-/** A document holds 1 MiB and a message 10 MB, so a waiting event's body is kept in pieces. */
+interface Timestamp {
+  toMillis(): number;
+}
+
+interface RecordFields {
+  readonly processedAt: Timestamp;
+  readonly expiresAt: Timestamp;
+  readonly fingerprint?: string;
+}
+
+interface SavedFields {
+  readonly position: string;
+  readonly envelope: string;
+  readonly pieces: number;
+  readonly bytes?: number;
+  readonly fingerprint?: string;
+}
+
+/** `pieces` counts those of the event's saved copy. */
+type FoundWithPieces = Found & { readonly pieces?: number };
+
+const OPTIONS: OptionNames<FirestoreStoreOptions> = { retentionMs: true, collection: true };
+/** A document holds 1 MiB and a message 10 MB, so a saved event's body is kept in pieces. */
 const PIECE_BYTES = 1_000_000;
 const PAGE = 500;
 
 /** Records each event in Firestore, in the transaction that the handler gets. */
-export class FirestoreStore<Transaction> implements KeyStore<Transaction> {
+export class FirestoreStore<Transaction extends object> implements KeyStore<Transaction> {
   private readonly records: string;
   private readonly keys: string;
   private readonly retentionMs: number;
@@ -79,7 +74,8 @@ export class FirestoreStore<Transaction> implements KeyStore<Transaction> {
     private readonly firestore: FirestoreDatabase<Transaction>,
     options: FirestoreStoreOptions = {},
   ) {
-    this.records = options.collection ?? "processedEvents";
+    refuseUnknown(options, OPTIONS);
+    this.records = requireName("collection", options.collection ?? "processedEvents");
     this.keys = `${this.records}Keys`;
     this.retentionMs = retentionOf(options);
   }
@@ -88,145 +84,153 @@ export class FirestoreStore<Transaction> implements KeyStore<Transaction> {
   async forget(options: ForgetOptions): Promise<number> {
     const { names, since, until } = forgetting(options);
     // The times are compared here, since `processedAt` should be exempt from indexing.
-    const pages = this.query(this.records).where("subscription", "in", names).limit(PAGE);
-    let deleted = 0;
-    for (let { docs } = await pages.get(); docs.length > 0; { docs } = await pages.startAfter(docs.at(-1)!).get()) {
-      const due = docs.filter((record) => {
-        const time = record.get<Timestamp>("processedAt")!.toMillis();
-        return time >= +since && time < +until;
-      });
-      deleted += (await Promise.all(due.map(({ ref }) => ref.delete()))).length;
-    }
-    return deleted;
-  }
-
-  /** The keys that `strictOrder` holds up, oldest first. */
-  async blockedKeys(subscription: string): Promise<BlockedKey[]> {
-    const { docs } = await this.query(this.keys).where("subscription", "==", requireFullName(subscription)).get();
-    return blockedKeysOf(docs.map((key) => key.get<KeyState>("state")!));
-  }
-
-  once(record: EventRecord, effect: Effect<Transaction>): Promise<boolean> {
-    return this.transact(
-      (access) => this.isDone(access, record),
-      async (isDone, transaction) => {
-        if (isDone) return false;
-        await effect(transaction);
-        this.record(transaction as Access, record);
-        return true;
-      },
-    );
-  }
-
-  withKey<C extends Change>(
-    keyId: string,
-    record: EventRecord,
-    decide: (found: Found, transaction: Transaction) => Promise<C>,
-  ): Promise<C> {
-    const key = this.doc(`${this.keys}/${keyId}`);
-    const path = `${this.keys}/${keyId}/waiting/${record.id}`;
-    const find = async (access: Access): Promise<Found & { pieces?: number }> => {
-      const state = (await access.get(key)).get<KeyState>("state");
-      const isDone = await this.isDone(access, record);
-      const own = state && (await access.get(this.doc(path)));
-      const position = own?.get<string>("position");
-      if (!position) return { isDone, state };
-      const isFirst = (await access.get(this.firstWaiting(keyId))).docs[0]?.id === record.id;
-      return { isDone, state, waiting: { position, isFirst }, pieces: own!.get<number>("pieces") };
+    const isDue = (record: Snapshot<RecordFields>): boolean => {
+      const time = record.data()?.processedAt.toMillis() ?? NaN;
+      return time >= +since && time < +until;
     };
+    const firstPage = this.query<RecordFields>(this.records).where("subscription", "in", names).limit(PAGE);
+    let deleted = 0;
+    for (let page = firstPage; ;) {
+      const { docs } = await answerOf(page.get());
+      const last = docs.at(-1);
+      if (!last) return deleted;
+      deleted += (await Promise.all(docs.filter(isDue).map(({ ref }) => ref.delete()))).length;
+      page = firstPage.startAfter(last);
+    }
+  }
 
-    return this.transact(find, async (found, transaction) => {
-      const change = await decide(found, transaction);
-      const { state, join, leave } = change;
-      const access = transaction as Access;
-      if (change.record) this.record(access, record);
-      if (leave) for (const document of [this.doc(path), ...this.pieces(path, found.pieces!)]) access.delete(document);
-      if (join) {
-        const { position, message } = join;
-        const pieces = this.pieces(path, Math.ceil(message.data.length / PIECE_BYTES));
-        access.set(this.doc(path), { position, envelope: envelopeOf(message), pieces: pieces.length });
-        for (const [index, piece] of pieces.entries()) {
-          access.set(piece, { data: message.data.subarray(index * PIECE_BYTES, (index + 1) * PIECE_BYTES) });
-        }
-      }
-      if (state === null) access.delete(key);
-      if (state) access.set(key, { format: KEY_FORMAT, subscription: record.subscription, state });
-      return change;
+  /** The keys that are blocked or have saved events, oldest first. */
+  async blockedKeys(subscription: string): Promise<BlockedKey[]> {
+    const { docs } = await answerOf(this.keysOf(requireFullName(subscription)).get());
+    return blockedKeysOf(docs.flatMap((key) => key.data()?.state ?? []));
+  }
+
+  once(record: EventRecord, effect: Effect<Transaction>, attempt?: AttemptLink): Promise<boolean> {
+    return transact(this.firestore, attempt, {
+      read: (access) => this.recordOf(access, record),
+      async decide(known, transaction) {
+        if (known) attempt?.onRepeat(known.fingerprint);
+        else await effect(transaction);
+        return !known;
+      },
+      write: (access, isNew) => isNew && this.writeRecord(access, record),
     });
   }
 
-  async nextWaiting(keyId: string): Promise<IncomingMessage | undefined> {
-    if (!(await this.doc(`${this.keys}/${keyId}`).get()).get("state.released")) return undefined;
-    const [first] = (await this.firstWaiting(keyId).get()).docs;
-    if (!first) return undefined;
-    const pieces = this.pieces(`${this.keys}/${keyId}/waiting/${first.id}`, first.get<number>("pieces")!);
-    const body = await Promise.all(pieces.map(async (piece) => (await piece.get()).get<Buffer>("data")));
-    // A piece is missing if another replica has just run the event. That replica goes on with the key.
-    if (body.includes(undefined)) return undefined;
-    return messageOf(first.get<string>("envelope")!, Buffer.concat(body as Buffer[]));
+  handleInKey<C extends Change>(
+    record: KeyedRecord,
+    decide: (found: Found, transaction: Transaction) => C | Promise<C>,
+    attempt?: AttemptLink,
+  ): Promise<C> {
+    return transact<Transaction, FoundWithPieces, C>(this.firestore, attempt, {
+      read: (access) => this.find(access, record),
+      decide: async (found, transaction) => decide(found, transaction),
+      write: (access, change, found) => this.apply(access, record, change, found),
+    });
   }
 
-  async releasedKeys(subscription: string, limit: number): Promise<string[]> {
-    const own = this.query(this.keys).where("subscription", "==", subscription);
-    return (await own.where("state.released", "==", true).limit(limit).get()).docs.map(({ id }) => id);
+  updateKey<C extends Change>(record: KeyedRecord, decide: (found: Found) => C | Promise<C>): Promise<C> {
+    return this.handleInKey(record, (found) => decide(found));
   }
 
-  /** Firestore allows no read after a write, so the store reads first and writes last, with the handler between. */
-  private async transact<Read, Result>(
-    read: (access: Access) => Promise<Read>,
-    work: (read: Read, transaction: Transaction) => Promise<Result>,
-  ): Promise<Result> {
-    let stage = "read" as "read" | "work" | "commit";
-    try {
-      return await this.firestore.runTransaction(async (transaction) => {
-        stage = "read";
-        const found = await read(transaction as Access);
-        stage = "work";
-        const result = await work(found, transaction);
-        stage = "commit";
-        return result;
-      });
-    } catch (error) {
-      const status = statusOf(error)!;
-      if (stage === "read" && status === STATUS.aborted) throw new BusyError("It is locked", { cause: error });
-      // Contention or a refusal at the commit comes from what the handler wrote.
-      const isLost = stage === "commit" && status !== STATUS.aborted && TRANSIENT.includes(status);
-      throw stage === "read" || isLost ? storeOutage("Firestore", error) : error;
-    }
+  async firstSaved(keyId: string): Promise<SavedEvent | undefined> {
+    if (!(await answerOf(this.keyOf(keyId).get())).data()?.state.released) return undefined;
+    const [first] = (await answerOf(this.firstOf(keyId).get())).docs;
+    const fields = first?.data();
+    if (!first || !fields) return undefined;
+    const { envelope, pieces, bytes = pieces * PIECE_BYTES } = fields;
+    const readBody = async (): Promise<Buffer | undefined> => {
+      const documents = this.piecesOf({ keyId, id: first.id }, pieces);
+      const found = await answerOf(Promise.all(documents.map((piece) => piece.get())));
+      const body = found.flatMap((piece) => piece.data()?.data ?? []);
+      return body.length === pieces ? Buffer.concat(body) : undefined;
+    };
+    return { message: messageOf(envelope), bytes, readBody };
   }
 
-  private async isDone(access: Access, { id, formerId }: EventRecord): Promise<boolean> {
+  async keyIds(subscription: string, { released, limit }: { released: boolean; limit: number }): Promise<string[]> {
+    const { docs } = await answerOf(
+      this.keysOf(subscription).where("state.released", "==", released).limit(limit).get(),
+    );
+    return docs.map(({ id }) => id);
+  }
+
+  /** An event's record, unless that has expired. */
+  private async recordOf(access: Access, { id, formerId }: EventRecord): Promise<RecordFields | undefined> {
     for (const each of formerId ? [id, formerId] : [id]) {
-      const expiresAt = (await access.get(this.doc(`${this.records}/${each}`))).get<Timestamp>("expiresAt");
+      const fields = (await access.get(this.doc<RecordFields>(`${this.records}/${each}`))).data();
       // A TTL policy deletes up to a day late, so the expiry is checked here too.
-      if (expiresAt && expiresAt.toMillis() > Date.now()) return true;
+      if (fields && fields.expiresAt.toMillis() > Date.now()) return fields;
     }
-    return false;
+    return undefined;
   }
 
-  private record(access: Access, { id, subscription, eventId }: EventRecord): void {
+  private async find(access: Access, record: KeyedRecord): Promise<FoundWithPieces> {
+    const state = (await access.get(this.keyOf(record.keyId))).data()?.state;
+    const known = await this.recordOf(access, record);
+    const copy = state && (await access.get(this.savedCopyOf(record))).data();
+    const found = { isDone: Boolean(known), state, fingerprint: known?.fingerprint ?? copy?.fingerprint };
+    if (!copy) return found;
+    const [first] = (await access.get(this.firstOf(record.keyId))).docs;
+    return { ...found, saved: { position: copy.position, isFirst: first?.id === record.id }, pieces: copy.pieces };
+  }
+
+  private apply(access: Access, record: KeyedRecord, change: Change, { pieces = 0 }: FoundWithPieces): void {
+    const { keyId, subscription, fingerprint } = record;
+    const { state, join, leave } = change;
+    if (change.record) this.writeRecord(access, record);
+    if (leave)
+      for (const document of [this.savedCopyOf(record), ...this.piecesOf(record, pieces)]) access.delete(document);
+    if (join) {
+      const { position, message } = join;
+      const bytes = message.data.length;
+      const documents = this.piecesOf(record, Math.ceil(bytes / PIECE_BYTES));
+      const fields = { position, envelope: envelopeOf(message), pieces: documents.length, bytes, fingerprint };
+      access.set(this.savedCopyOf(record), withoutUndefined(fields));
+      for (const [index, piece] of documents.entries()) {
+        access.set(piece, { data: message.data.subarray(index * PIECE_BYTES, (index + 1) * PIECE_BYTES) });
+      }
+    }
+    if (state === null) access.delete(this.keyOf(keyId));
+    if (state) access.set(this.keyOf(keyId), withoutUndefined({ format: KEY_FORMAT, subscription, state }));
+  }
+
+  private writeRecord(access: Access, { id, subscription, eventId, fingerprint }: EventRecord): void {
     access.set(this.doc(`${this.records}/${id}`), {
-      format: RECORD_FORMAT,
-      subscription,
-      eventId,
+      ...withoutUndefined({ format: RECORD_FORMAT, subscription, eventId, fingerprint }),
       processedAt: new Date(),
       expiresAt: new Date(Date.now() + this.retentionMs),
     });
   }
 
-  private firstWaiting(keyId: string): Query {
-    return this.query(`${this.keys}/${keyId}/waiting`).orderBy("position").limit(1);
+  private keyOf(keyId: string): Document<{ state: KeyState }> {
+    return this.doc(`${this.keys}/${keyId}`);
   }
 
-  private pieces(path: string, length: number): Document[] {
-    return Array.from({ length }, (_, index) => this.doc(`${path}/pieces/${index}`));
+  private keysOf(subscription: string): Query<{ state: KeyState }> {
+    return this.query<{ state: KeyState }>(this.keys).where("subscription", "==", subscription);
   }
 
-  private doc(path: string): Document {
-    return this.firestore.doc(path) as Document;
+  private savedCopyOf({ keyId, id }: KeyedRecord): Document<SavedFields> {
+    return this.doc(`${this.keys}/${keyId}/waiting/${id}`);
   }
 
-  private query(path: string): Query {
-    return (this.firestore as unknown as { collection(path: string): Query }).collection(path);
+  private firstOf(keyId: string): Query<SavedFields> {
+    return this.query<SavedFields>(`${this.keys}/${keyId}/waiting`).orderBy("position").limit(1);
+  }
+
+  private piecesOf({ keyId, id }: Pick<KeyedRecord, "keyId" | "id">, length: number): Document<{ data: Buffer }>[] {
+    return Array.from({ length }, (_, index) => this.doc(`${this.keys}/${keyId}/waiting/${id}/pieces/${index}`));
+  }
+
+  private doc<Fields>(path: string): Document<Fields> {
+    return this.firestore.doc(path) as Document<Fields>;
+  }
+
+  private query<Fields>(path: string): Query<Fields> {
+    return this.firestore.collection(path) as Query<Fields>;
   }
 }
+
+/** Firestore refuses a field that is undefined, at any depth. */
+const withoutUndefined = (fields: object): object => JSON.parse(JSON.stringify(fields)) as object;

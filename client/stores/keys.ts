@@ -1,35 +1,54 @@
 // What a store keeps for `strictOrder`. The rules are in processing/strict-order.ts; a store only reads and writes.
 import { hash } from "node:crypto";
 import type { IncomingMessage } from "../attributes";
-import type { EventRecord, Store } from "./store";
+import type { AttemptLink, EventRecord, Store } from "./store";
 
 /** The version of the stored layout of keys and waiting events, and of how a key's ID is derived. */
 export const KEY_FORMAT = 1;
 
-/** Exists from a key's dead letter until the last event behind it has run. */
+/** Exists while a key is blocked by a dead letter, or has saved events. */
 export interface KeyState {
+  /** Empty for an event without a key, which is saved by itself. */
   readonly key: string;
-  /** The `eventId` of the latest dead letter. */
+  /** The `eventId` of the latest dead letter or, if there was none, of the first event that was saved. */
   readonly eventId: string;
-  /** When that was dead-lettered, in milliseconds since 1970. */
+  /** The ID of the message that was dead-lettered. Its replay has another. */
+  readonly messageId?: string;
+  /** When that event was dead-lettered or saved, in milliseconds since 1970. */
   readonly since: number;
   /** The dead letter's place in the key's order. */
   readonly position: string;
-  /** How many parts of its split have arrived. */
+  /** How many parts of the dead letter's split have arrived. */
   readonly parts: number;
-  /** True once the dead letter is dealt with, so that the waiting events may run. */
+  /** False while a dead letter blocks the key. True while the saved events may run. */
   readonly released: boolean;
+  /** How many events are saved. */
   readonly waiting: number;
   /** How many events have joined the end of the line. */
   readonly joined: number;
+  readonly attempts?: SavedAttempts;
+}
+
+/** The attempts of a key's first saved event, which add up across crashes and replicas. */
+export interface SavedAttempts {
+  readonly eventId: string;
+  readonly spent: number;
+  /** No other replica tries the event before this time, in milliseconds since 1970. */
+  readonly dueAt: number;
+  /** Tells the replica that wrote this from the others. */
+  readonly owner: string;
+  /** Written before the handler starts, and removed after it ends. One that is left over means a crash. */
+  readonly running?: "alone" | "with others";
 }
 
 /** What a store knows of an event and its key, while it holds the key's lock. */
 export interface Found {
   readonly isDone: boolean;
   readonly state?: KeyState;
-  /** Where the event is, if it is one of the waiting. */
-  readonly waiting?: { readonly position: string; readonly isFirst: boolean };
+  /** Where the event is, if it is saved. */
+  readonly saved?: { readonly position: string; readonly isFirst: boolean };
+  /** That of the event's record or of its saved copy. */
+  readonly fingerprint?: string;
 }
 
 /** What to write in the same transaction. */
@@ -38,40 +57,57 @@ export interface Change {
   readonly record?: boolean;
   /** The key's new state, or null to delete it. */
   readonly state?: KeyState | null;
-  /** Keep the event, at a position that sorts bytewise. */
+  /** Save the event, at a position that sorts bytewise. */
   readonly join?: { readonly position: string; readonly message: IncomingMessage };
-  /** Delete the event from among the waiting. */
+  /** Delete the event's saved copy. */
   readonly leave?: boolean;
+}
+
+/** A saved event. Its body stays in the store until there is room for it. */
+export interface SavedEvent {
+  /** With an empty body. */
+  readonly message: IncomingMessage;
+  /** The body's size, or a little more. */
+  readonly bytes: number;
+  /** Resolves to undefined if another replica has run the event meanwhile. */
+  readBody(): Promise<Buffer | undefined>;
 }
 
 export interface BlockedKey {
   readonly key: string;
-  /** The dead letter that blocks it. */
+  /** The dead letter that blocks the key, or did. For a key that had none, its first saved event. */
   readonly eventId: string;
   readonly since: Date;
-  /** How many events wait behind it. */
+  /** How many of the key's events are saved. */
   readonly waiting: number;
-  /** True once the dead letter is dealt with, while the waiting events run. */
+  /** True while the saved events run: the dead letter is dealt with, or there was none. */
   readonly released: boolean;
 }
 
-/** A store that can keep the events behind a dead letter. Services call only `blockedKeys`. */
+/** One event, and the key whose lock a transaction takes. */
+export interface KeyedRecord extends EventRecord {
+  readonly keyId: string;
+}
+
+/** A store that can save events. Services call only `blockedKeys`. */
 export interface KeyStore<Transaction> extends Store<Transaction> {
-  /** Locks the key, and commits the change that `decide` returns together with what it wrote. */
-  withKey<C extends Change>(
-    keyId: string,
-    record: EventRecord,
+  /** Locks the key, and commits the change that `decide` returns together with what a handler wrote meanwhile. */
+  handleInKey<C extends Change>(
+    record: KeyedRecord,
     decide: (found: Found, transaction: Transaction) => Promise<C>,
+    attempt: AttemptLink,
   ): Promise<C>;
-  /** The first waiting event, if the key is released. */
-  nextWaiting(keyId: string): Promise<IncomingMessage | undefined>;
-  /** The IDs of some of the released keys. */
-  releasedKeys(subscription: string, limit: number): Promise<string[]>;
+  /** Locks the key, and commits the change that `decide` returns. No handler runs. */
+  updateKey<C extends Change>(record: KeyedRecord, decide: (found: Found) => C | Promise<C>): Promise<C>;
+  /** The first saved event, if the key is released. */
+  firstSaved(keyId: string): Promise<SavedEvent | undefined>;
+  /** The IDs of some of the keys that are released, or of those that are not. */
+  keyIds(subscription: string, which: { readonly released: boolean; readonly limit: number }): Promise<string[]>;
   blockedKeys(subscription: string): Promise<BlockedKey[]>;
 }
 
 export function keepsKeys<Transaction>(store: Store<Transaction>): store is KeyStore<Transaction> {
-  return "withKey" in store;
+  return "handleInKey" in store;
 }
 
 export function keyIdOf(subscription: string, key: string): string {
@@ -91,7 +127,8 @@ export function envelopeOf({ id, attributes, orderingKey, publishTime }: Incomin
   return JSON.stringify({ id, attributes, orderingKey, publishTime });
 }
 
-export function messageOf(envelope: string, data: Buffer): IncomingMessage {
+/** The message, with an empty body. */
+export function messageOf(envelope: string): IncomingMessage {
   const fields = JSON.parse(envelope) as IncomingMessage;
-  return { ...fields, data, publishTime: new Date(fields.publishTime), deliveryAttempt: 0 };
+  return { ...fields, data: Buffer.alloc(0), publishTime: new Date(fields.publishTime), deliveryAttempt: 0 };
 }

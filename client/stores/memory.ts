@@ -1,32 +1,49 @@
-import { hash } from "node:crypto";
-import { wholeNumber } from "../options";
-import { RecentIds } from "./recent-ids";
-import { forgetting, retentionOf, type EventRecord, type ForgetOptions, type Store, type StoreOptions } from "./store";
+import { refuseUnknown, wholeNumber, type OptionNames } from "../options";
+import { RecentMap } from "../recent-map";
+import {
+  forgetting,
+  retentionOf,
+  type AttemptLink,
+  type Effect,
+  type EventRecord,
+  type ForgetOptions,
+  type Store,
+  type StoreOptions,
+} from "./store";
 
 export interface MemoryStoreOptions extends StoreOptions {
   /** Beyond this, the oldest record is forgotten. Default: 100,000. */
   readonly maxRecords?: number;
 }
 
+interface Remembered {
+  readonly subscription: string;
+  readonly fingerprint: string | undefined;
+  readonly handledAt: number;
+}
+
+const OPTIONS: OptionNames<MemoryStoreOptions> = { retentionMs: true, maxRecords: true };
+
 /** Remembers recent events in memory. It is good for one process only, forgets on restart and has no transaction. */
 export class MemoryStore implements Store<undefined> {
   private readonly retentionMs: number;
-  private readonly records: RecentIds;
+  private readonly records: RecentMap<Remembered>;
   private readonly running = new Map<string, Promise<void>>();
 
   constructor(options: MemoryStoreOptions = {}) {
+    refuseUnknown(options, OPTIONS);
     this.retentionMs = retentionOf(options);
-    this.records = new RecentIds(wholeNumber("maxRecords", options.maxRecords ?? 100_000, 1, 10_000_000));
+    this.records = new RecentMap(wholeNumber("maxRecords", options.maxRecords ?? 100_000, 1, 10_000_000));
   }
 
-  async once(
-    { id: given, subscription }: EventRecord,
-    effect: (transaction: undefined) => Promise<void>,
-  ): Promise<boolean> {
-    // A test may make up records with any ID.
-    const id = /^[0-9a-f]{64}$/.test(given) ? given : hash("sha256", given);
+  async once(record: EventRecord, effect: Effect<undefined>, attempt?: AttemptLink): Promise<boolean> {
+    const { id, subscription, fingerprint } = record;
     while (this.running.has(id)) await this.running.get(id)?.catch(() => {});
-    if (this.records.timeOf(id) + this.retentionMs > Date.now()) return false;
+    const known = this.records.get(id);
+    if (known && known.handledAt + this.retentionMs > Date.now()) {
+      attempt?.onRepeat(known.fingerprint);
+      return false;
+    }
     const run = effect(undefined);
     this.running.set(id, run);
     try {
@@ -34,13 +51,17 @@ export class MemoryStore implements Store<undefined> {
     } finally {
       this.running.delete(id);
     }
-    this.records.add(id, subscription, Date.now());
+    this.records.set(id, { subscription, fingerprint, handledAt: Date.now() });
     return true;
   }
 
   /** Deletes the records of what was handled in a span of time, so that it can run again, and returns their number. */
   async forget(options: ForgetOptions): Promise<number> {
     const { names, since, until } = forgetting(options);
-    return this.records.forget((subscription, time) => names.includes(subscription) && time >= +since && time < +until);
+    const before = this.records.size;
+    for (const [id, { subscription, handledAt }] of this.records) {
+      if (names.includes(subscription) && handledAt >= +since && handledAt < +until) this.records.delete(id);
+    }
+    return before - this.records.size;
   }
 }

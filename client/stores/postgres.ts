@@ -1,4 +1,8 @@
-import type { IncomingMessage } from "../attributes";
+import { refuseUnknown, requireName, type OptionNames } from "../options";
+import { Database, type Transaction } from "../postgres/database";
+import { literal, lockOf, quoted, type PostgresClient, type PostgresPool } from "../postgres/driver";
+import { checkSchema, migrate, schemaOf, type Table } from "../postgres/schema";
+import type { Session } from "../postgres/session";
 import {
   blockedKeysOf,
   envelopeOf,
@@ -7,218 +11,241 @@ import {
   type BlockedKey,
   type Change,
   type Found,
+  type KeyedRecord,
   type KeyState,
   type KeyStore,
+  type SavedEvent,
 } from "./keys";
-import {
-  createTables,
-  lockOf,
-  ownQuery,
-  quoted,
-  rowsOf,
-  surviveDrops,
-  transact,
-  type PostgresClient,
-  type PostgresPool,
-} from "./postgres-transaction";
+import { storeTables } from "./postgres-tables";
 import {
   BusyError,
   forgetting,
   RECORD_FORMAT,
   requireFullName,
   retentionOf,
+  type AttemptLink,
   type Effect,
   type EventRecord,
   type ForgetOptions,
-  type OnceOptions,
   type StoreOptions,
 } from "./store";
 
 export interface PostgresStoreOptions extends StoreOptions {
-  /** `table` or `schema.table`. `strictOrder` uses two more, ending in `_keys` and `_waiting`. Default: `processed_events`. */
+  /** `table` or `schema.table`. Two more end in `_keys` and `_waiting`. Default: `processed_events`. */
   readonly table?: string;
 }
 
+interface FoundRow {
+  readonly is_done: boolean;
+  readonly state: string | null;
+  readonly position: string | null;
+  readonly first: string | null;
+  readonly fingerprint: string | null;
+}
+
+const OPTIONS: OptionNames<PostgresStoreOptions> = { retentionMs: true, table: true };
+/** Records are deleted this many at a time, so that no statement meets a timeout or holds up a handler. */
+const BATCH = 2000;
+
 /** Records each event in PostgreSQL. The handler's `transaction` is the client on which that transaction is open. */
 export class PostgresStore<Client extends PostgresClient> implements KeyStore<Client> {
+  private readonly database: Database<Client>;
+  private readonly tables: Table[];
   private readonly records: string;
   private readonly keys: string;
   private readonly waiting: string;
   private readonly retentionMs: number;
 
-  constructor(
-    private readonly pool: PostgresPool<Client>,
-    options: PostgresStoreOptions = {},
-  ) {
-    const table = options.table ?? "processed_events";
-    this.records = quoted(table);
-    this.keys = quoted(`${table}_keys`);
-    this.waiting = quoted(`${table}_waiting`);
+  constructor(pool: PostgresPool<Client>, options: PostgresStoreOptions = {}) {
+    refuseUnknown(options, OPTIONS);
+    const { records, keys, waiting } = storeTables(requireName("table", options.table ?? "processed_events"));
+    this.database = new Database(pool);
+    this.tables = [records, keys, waiting];
+    this.records = quoted(records.name);
+    this.keys = quoted(keys.name);
+    this.waiting = quoted(waiting.name);
     this.retentionMs = retentionOf(options);
-    surviveDrops(pool);
   }
 
-  /** Creates those of its tables that do not exist. Several processes may call this at once. */
-  async createTable(): Promise<void> {
-    await createTables(this.pool, this.records, [
-      `${this.records} (
-        id text PRIMARY KEY,
-        format smallint NOT NULL,
-        subscription text NOT NULL,
-        event_id text NOT NULL,
-        processed_at timestamptz NOT NULL,
-        expires_at timestamptz NOT NULL
-      )`,
-      `${this.keys} (
-        id text PRIMARY KEY,
-        format smallint NOT NULL,
-        subscription text NOT NULL,
-        released boolean NOT NULL,
-        state json NOT NULL
-      )`,
-      `${this.waiting} (
-        key_id text NOT NULL,
-        id text NOT NULL,
-        position text COLLATE "C" NOT NULL,
-        envelope json NOT NULL,
-        data bytea NOT NULL,
-        PRIMARY KEY (key_id, id),
-        UNIQUE (key_id, position, id)
-      )`,
-    ]);
+  /** Creates or upgrades the tables. Once they are up to date, it needs no right but to use their rows. */
+  createTable(): Promise<void> {
+    return migrate(this.database, this.tables);
   }
 
-  /** Deletes expired records and returns their number. Run it daily. */
-  deleteExpired(): Promise<number> {
-    return this.deleteRecords("expires_at <= now()", []);
+  /** What `createTable` runs, for your own migrations. Run each statement by itself, outside a transaction. */
+  schema(): string[] {
+    return schemaOf(this.tables);
+  }
+
+  check(): Promise<void> {
+    return checkSchema(this.database, this.tables);
+  }
+
+  /** Deletes expired records and returns their number. A running consumer does this by itself. */
+  async deleteExpired({ signal }: { readonly signal?: AbortSignal } = {}): Promise<number> {
+    // The expiry is checked again as a row is deleted, since a handler may just have renewed it.
+    const text = `DELETE FROM ${this.records} WHERE expires_at <= now() AND id = ANY(ARRAY(
+      SELECT id FROM ${this.records} WHERE expires_at <= now() ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED
+    )) RETURNING true`;
+    let deleted = 0;
+    while (!signal?.aborted) {
+      const { length } = await this.database.rows(text, [BATCH]);
+      deleted += length;
+      if (length < BATCH) break;
+    }
+    return deleted;
   }
 
   /** Deletes the records of what was handled in a span of time, so that it can run again, and returns their number. */
   async forget(options: ForgetOptions): Promise<number> {
     const { names, since, until } = forgetting(options);
-    const condition = "subscription = ANY($1) AND processed_at >= $2 AND processed_at < $3";
-    return this.deleteRecords(condition, [names, since, until]);
+    // No index serves the condition, so each statement takes the next stretch of the primary key.
+    const text = `WITH stretch AS (
+      SELECT max(id) AS last FROM (SELECT id FROM ${this.records} WHERE id > $1 ORDER BY id LIMIT $2) AS next
+    ), deleted AS (
+      DELETE FROM ${this.records} WHERE id > $1 AND id <= (SELECT last FROM stretch)
+      AND subscription = ANY($3) AND processed_at >= $4 AND processed_at < $5 RETURNING true
+    ) SELECT last, (SELECT count(*)::int FROM deleted) AS count FROM stretch WHERE last IS NOT NULL`;
+    let deleted = 0;
+    for (let after = ""; ;) {
+      const values = [after, BATCH, names, since, until];
+      const [stretch] = await this.database.rows<{ last: string; count: number }>(text, values);
+      if (!stretch) return deleted;
+      deleted += stretch.count;
+      after = stretch.last;
+    }
   }
 
-  /** The keys that `strictOrder` holds up, oldest first. */
+  /** The keys that are blocked or have saved events, oldest first. */
   async blockedKeys(subscription: string): Promise<BlockedKey[]> {
     const text = `SELECT state::text FROM ${this.keys} WHERE subscription = $1`;
-    const rows = await this.read<{ state: string }>(text, [requireFullName(subscription)]);
-    return blockedKeysOf(rows.map(({ state }) => JSON.parse(state) as KeyState));
+    const rows = await this.database.rows<{ state: string }>(text, [requireFullName(subscription)]);
+    return blockedKeysOf(rows.map(({ state }) => stateOf(state)));
   }
 
-  once(record: EventRecord, effect: Effect<Client>, { noWait = false }: OnceOptions = {}): Promise<boolean> {
-    return transact(this.pool, async (client) => {
-      if (!(await this.claim(client, record, { noWait }))) return false;
-      await effect(client);
-      return true;
-    });
-  }
-
-  withKey<C extends Change>(
-    keyId: string,
-    record: EventRecord,
-    decide: (found: Found, transaction: Client) => Promise<C>,
-  ): Promise<C> {
-    const work = async (client: Client): Promise<C> => {
-      // Nearly always the event is new and its key is free, and one query settles that. The key's lock covers the event.
-      const isPlain = await this.claim(client, record, { unlessKey: keyId });
-      const isClaimed = isPlain || (await this.claim(client, record, {}));
-      const found = isPlain ? { isDone: false } : await this.find(client, keyId, record, !isClaimed);
-      const change = await decide(found, client);
-      if (isClaimed && !change.record) await client.query(`DELETE FROM ${this.records} WHERE id = $1`, [record.id]);
-      await this.apply(client, keyId, record, change);
-      return change;
+  once(record: EventRecord, effect: Effect<Client>, attempt?: AttemptLink): Promise<boolean> {
+    const work = async ({ session, opened, handle }: Transaction<Client>): Promise<boolean> => {
+      if (opened?.rowCount) await handle(effect);
+      else {
+        const [known] = await session.rows<{ fingerprint: string | null }>(this.recordOf(record));
+        if (!known) throw new BusyError("Its record has just been deleted");
+        attempt?.onRepeat(known.fingerprint ?? undefined);
+      }
+      return Boolean(opened?.rowCount);
     };
-    return transact(this.pool, work, keyId);
+    const lock = attempt && lockOf(record.id);
+    return this.database.transactForHandler({ lock, statement: this.claim(record, { lock }) }, work, attempt);
   }
 
-  async nextWaiting(keyId: string): Promise<IncomingMessage | undefined> {
-    const [row] = await this.read<{ envelope: string; data: Buffer }>(
-      `SELECT envelope::text, data FROM ${this.waiting}
+  handleInKey<C extends Change>(
+    record: KeyedRecord,
+    decide: (found: Found, transaction: Client) => Promise<C>,
+    attempt: AttemptLink,
+  ): Promise<C> {
+    const work = async ({ session, opened, handle }: Transaction<Client>): Promise<C> => {
+      // Nearly always the event is new and its key is free, and the opening has settled that.
+      const found = opened?.rowCount ? { isDone: false } : await this.find(session, record);
+      if (!opened?.rowCount && !found.isDone && !(await session.own(this.claim(record, {}))).rowCount) {
+        throw new BusyError("It has just been recorded");
+      }
+      const change = await handle((client) => decide(found, client));
+      if (!found.isDone && !change.record) await session.own(`DELETE FROM ${this.records} WHERE id = $1`, [record.id]);
+      return this.apply(session, record, change);
+    };
+    const lock = lockOf(record.keyId);
+    const statement = this.claim(record, { lock, unlessKey: record.keyId });
+    return this.database.transactForHandler({ lock, statement }, work, attempt);
+  }
+
+  updateKey<C extends Change>(record: KeyedRecord, decide: (found: Found) => C | Promise<C>): Promise<C> {
+    return this.database.transact({ lock: lockOf(record.keyId) }, async ({ session }) =>
+      this.apply(session, record, await decide(await this.find(session, record))),
+    );
+  }
+
+  async firstSaved(keyId: string): Promise<SavedEvent | undefined> {
+    const [first] = await this.database.rows<{ id: string; envelope: string; bytes: number }>(
+      `SELECT id, envelope::text, octet_length(data) AS bytes FROM ${this.waiting}
        WHERE key_id = $1 AND (SELECT released FROM ${this.keys} WHERE id = $1) ORDER BY position, id LIMIT 1`,
       [keyId],
     );
-    return row && messageOf(row.envelope, row.data);
+    if (!first) return undefined;
+    const readBody = async (): Promise<Buffer | undefined> => {
+      const text = `SELECT data FROM ${this.waiting} WHERE key_id = $1 AND id = $2`;
+      const [row] = await this.database.rows<{ data: Buffer }>(text, [keyId, first.id]);
+      return row?.data;
+    };
+    return { message: messageOf(first.envelope), bytes: first.bytes, readBody };
   }
 
-  async releasedKeys(subscription: string, limit: number): Promise<string[]> {
-    const text = `SELECT id FROM ${this.keys} WHERE subscription = $1 AND released LIMIT $2`;
-    return (await this.read<{ id: string }>(text, [subscription, limit])).map(({ id }) => id);
+  async keyIds(subscription: string, { released, limit }: { released: boolean; limit: number }): Promise<string[]> {
+    const text = `SELECT id FROM ${this.keys} WHERE subscription = $1 AND released = $2 LIMIT $3`;
+    return (await this.database.rows<{ id: string }>(text, [subscription, released, limit])).map(({ id }) => id);
+  }
+
+  /** The query for an event's record, unless that has expired. */
+  private recordOf({ id, formerId = id }: EventRecord): string {
+    const ids = `${literal(id)}, ${literal(formerId)}`;
+    return `SELECT fingerprint FROM ${this.records} WHERE id IN (${ids}) AND expires_at > now() LIMIT 1`;
   }
 
   /**
-   * Writes the record, unless it exists or the key `unlessKey` is held up. That comes before the handler, so that a
-   * racing transaction waits on the row or, with `noWait`, finds the advisory lock taken.
+   * The statement that writes an event's record, unless it has one, `lock` is taken, or `unlessKey` has a state. The
+   * record comes before the handler, so that a racing transaction waits on its row.
    */
-  private async claim(
-    client: Client,
-    { id, subscription, eventId, formerId }: EventRecord,
-    { noWait, unlessKey }: OnceOptions & { readonly unlessKey?: string },
-  ): Promise<boolean> {
-    // PostgreSQL's text cannot hold NUL. That column is only for people to read.
-    const values = [id, RECORD_FORMAT, subscription, eventId.replaceAll("\0", "\uFFFD"), this.retentionMs];
-    const parameter = (value: string): string => `$${values.push(value)}`;
-    const recorded = `SELECT 1 FROM ${this.records} WHERE expires_at > now() AND id`;
-    const { rowCount } = await ownQuery(
-      client,
-      `INSERT INTO ${this.records} AS record (id, format, subscription, event_id, processed_at, expires_at)
-       SELECT $1, $2, $3, $4, now(), now() + $5 * interval '1 millisecond'
-       WHERE ${noWait ? `pg_try_advisory_xact_lock(${parameter(lockOf(id))})` : "true"}
-       ${formerId ? `AND NOT EXISTS (${recorded} = ${parameter(formerId)})` : ""}
-       ${unlessKey ? `AND NOT EXISTS (SELECT FROM ${this.keys} WHERE id = ${parameter(unlessKey)})` : ""}
-       ON CONFLICT (id) DO UPDATE SET processed_at = excluded.processed_at, expires_at = excluded.expires_at
-       WHERE record.expires_at <= now()`,
-      values,
-    );
-    if (rowCount) return true;
-    if (noWait && !(await ownQuery(client, `${recorded} IN ($1, $2)`, [id, formerId ?? id])).rowCount) {
-      throw new BusyError("It is locked");
-    }
-    return false;
+  private claim(record: EventRecord, { lock, unlessKey }: { lock?: string; unlessKey?: string }): string {
+    const { id, subscription, eventId, formerId, fingerprint } = record;
+    return `INSERT INTO ${this.records} AS record
+        (id, format, subscription, event_id, fingerprint, processed_at, expires_at)
+      SELECT ${literal(id)}, ${RECORD_FORMAT}, ${literal(subscription)}, ${literal(eventId)}, ${literal(fingerprint)},
+        now(), now() + ${this.retentionMs} * interval '1 millisecond'
+      WHERE ${lock ? `pg_try_advisory_xact_lock(${lock})` : "true"}
+      ${formerId ? `AND NOT EXISTS (${this.recordOf(record)})` : ""}
+      ${unlessKey ? `AND NOT EXISTS (SELECT FROM ${this.keys} WHERE id = ${literal(unlessKey)})` : ""}
+      ON CONFLICT (id) DO UPDATE
+      SET fingerprint = excluded.fingerprint, processed_at = excluded.processed_at, expires_at = excluded.expires_at
+      WHERE record.expires_at <= now()`;
   }
 
-  private async find(client: Client, keyId: string, { id }: EventRecord, isDone: boolean): Promise<Found> {
-    const [row] = await rowsOf<{ state: string; position: string | null; first: string | null }>(
-      client,
-      `SELECT state::text,
-         (SELECT position FROM ${this.waiting} WHERE key_id = $1 AND id = $2),
-         (SELECT id FROM ${this.waiting} WHERE key_id = $1 ORDER BY position, id LIMIT 1) AS first
-       FROM ${this.keys} WHERE id = $1`,
-      [keyId, id],
+  private async find(session: Session<Client>, record: KeyedRecord): Promise<Found> {
+    const [row] = await session.rows<FoundRow>(
+      `WITH done AS (${this.recordOf(record)}),
+         saved AS (SELECT position, fingerprint FROM ${this.waiting} WHERE key_id = $1 AND id = $2)
+       SELECT EXISTS (TABLE done) AS is_done,
+         (SELECT state::text FROM ${this.keys} WHERE id = $1),
+         (SELECT position FROM saved),
+         (SELECT id FROM ${this.waiting} WHERE key_id = $1 ORDER BY position, id LIMIT 1) AS first,
+         coalesce((TABLE done), (SELECT fingerprint FROM saved)) AS fingerprint`,
+      [record.keyId, record.id],
     );
-    if (!row) return { isDone };
-    const waiting = row.position ? { position: row.position, isFirst: row.first === id } : undefined;
-    return { isDone, state: JSON.parse(row.state) as KeyState, waiting };
+    return {
+      isDone: row?.is_done ?? false,
+      state: row?.state ? stateOf(row.state) : undefined,
+      saved: row?.position ? { position: row.position, isFirst: row.first === record.id } : undefined,
+      fingerprint: row?.fingerprint ?? undefined,
+    };
   }
 
-  /** These follow the handler, whose failed query would fail them too, so their errors are not the store's. */
-  private async apply(client: Client, keyId: string, record: EventRecord, change: Change): Promise<void> {
+  private async apply<C extends Change>(session: Session<Client>, record: KeyedRecord, change: C): Promise<C> {
+    const { id, keyId, subscription, fingerprint } = record;
     const { state, join, leave } = change;
-    if (leave) await client.query(`DELETE FROM ${this.waiting} WHERE key_id = $1 AND id = $2`, [keyId, record.id]);
+    if (leave) await session.own(`DELETE FROM ${this.waiting} WHERE key_id = $1 AND id = $2`, [keyId, id]);
     if (join) {
-      await ownQuery(
-        client,
-        `INSERT INTO ${this.waiting} (key_id, id, position, envelope, data) VALUES ($1, $2, $3, $4, $5)`,
-        [keyId, record.id, join.position, envelopeOf(join.message), join.message.data],
+      await session.own(
+        `INSERT INTO ${this.waiting} (key_id, id, position, envelope, data, fingerprint) VALUES ($1, $2, $3, $4, $5, $6)`,
+        [keyId, id, join.position, envelopeOf(join.message), join.message.data, fingerprint],
       );
     }
-    if (state === null) await client.query(`DELETE FROM ${this.keys} WHERE id = $1`, [keyId]);
+    if (state === null) await session.own(`DELETE FROM ${this.keys} WHERE id = $1`, [keyId]);
     if (state) {
-      await client.query(
+      await session.own(
         `INSERT INTO ${this.keys} (id, format, subscription, released, state) VALUES ($1, $2, $3, $4, $5)
          ON CONFLICT (id) DO UPDATE SET released = excluded.released, state = excluded.state`,
-        [keyId, KEY_FORMAT, record.subscription, state.released, JSON.stringify(state)],
+        [keyId, KEY_FORMAT, subscription, state.released, JSON.stringify(state)],
       );
     }
-  }
-
-  private read<Row>(text: string, values: unknown[]): Promise<Row[]> {
-    return transact(this.pool, (client) => rowsOf<Row>(client, text, values));
-  }
-
-  private async deleteRecords(condition: string, values: unknown[]): Promise<number> {
-    const text = `DELETE FROM ${this.records} WHERE ${condition}`;
-    return (await transact(this.pool, (client) => client.query(text, values))).rowCount ?? 0;
+    return change;
   }
 }
+
+const stateOf = (json: string): KeyState => JSON.parse(json) as KeyState;

@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
+import type { OutgoingMessage } from "../attributes";
 import { asError, OutageError, statusOf } from "../errors";
-import { wholeNumber } from "../options";
+import { refuseUnknown, wholeNumber } from "../options";
 
 /** Says that one subscription has handled one event. */
 export interface EventRecord {
@@ -11,6 +12,8 @@ export interface EventRecord {
   readonly eventId: string;
   /** Another `id` under which an earlier release may have recorded the event. */
   readonly formerId?: string;
+  /** A short hash of the key and the body, which tells a repeat from another event with the same `eventId`. */
+  readonly fingerprint?: string;
 }
 
 /** Remembers successes. Implement it to deduplicate in another database. */
@@ -20,19 +23,50 @@ export interface Store<Transaction> {
    * resolves to true. If `effect` throws, it saves nothing and rethrows. Of two racing calls, only one may commit.
    * Throw an `OutageError` when the database cannot be reached.
    */
-  once(record: EventRecord, effect: Effect<Transaction>, options?: OnceOptions): Promise<boolean>;
+  once(record: EventRecord, effect: Effect<Transaction>, attempt?: AttemptLink): Promise<boolean>;
+  /** Deletes expired records. A consumer calls this every minute, and aborts `signal` when it stops. */
+  deleteExpired?(options?: { readonly signal?: AbortSignal }): Promise<unknown>;
+  /** Called before the first event. It rejects if the store is not set up, or with an `OutageError` if it is down. */
+  check?(): Promise<void>;
 }
 
 export type Effect<Transaction> = (transaction: Transaction) => Promise<void>;
 
-export interface OnceOptions {
-  /** The caller would rather get a {@link BusyError} than wait for a racing call. A store may ignore this. */
-  readonly noWait?: boolean;
+/**
+ * Joins a transaction to the attempt that it serves. A store that is given one throws a {@link BusyError} rather than
+ * wait for a racing call. A store of your own may ignore all of this.
+ */
+export interface AttemptLink {
+  /** Rejects when the attempt is abandoned. The transaction must then end without waiting for its queries. */
+  readonly abandoned: Promise<never>;
+  /** How long the database may stay silent before it counts as lost. */
+  readonly patienceMs: number;
+  /** The transaction was used after its end. */
+  onLateUse(): void;
+  /** The event has a record already, with this fingerprint. */
+  onRepeat(fingerprint: string | undefined): void;
 }
+
+/** The patience of a store that serves no attempt, and the most that an attempt asks for. */
+export const PATIENCE_MS = 30_000;
 
 /** Another transaction has the event or its key. Trying again later costs no attempt. */
 export class BusyError extends Error {
   override readonly name = "BusyError";
+}
+
+/** How many times in a row each kind of interruption is free. Past that, the event itself is the likely cause. */
+const FREE_RETRIES = { conflict: 20, "lost connection": 3 };
+
+/** The database ended a handler's transaction, and the event may be blameless. */
+export class InterruptedError extends Error {
+  override readonly name = "InterruptedError";
+  readonly freeRetries: number;
+
+  constructor(kind: keyof typeof FREE_RETRIES, cause: unknown) {
+    super(`The transaction ended in a ${kind} (${asError(cause).message})`, { cause });
+    this.freeRetries = FREE_RETRIES[kind];
+  }
 }
 
 /** The store, and not the event, is at fault. */
@@ -52,11 +86,9 @@ export interface ForgetOptions {
 }
 
 /** Checked {@link ForgetOptions}, with every name that the subscription's records may have. */
-export function forgetting({ subscription, since, until = new Date("9999-01-01") }: ForgetOptions): {
-  names: string[];
-  since: Date;
-  until: Date;
-} {
+export function forgetting(options: ForgetOptions): { names: string[]; since: Date; until: Date } {
+  refuseUnknown(options, { subscription: true, since: true, until: true });
+  const { subscription, since, until = new Date("9999-01-01") } = options;
   for (const [name, date] of Object.entries({ since, until })) {
     if (!(date instanceof Date) || Number.isNaN(+date)) throw new TypeError(`${name}: got ${String(date)}, use a Date`);
   }
@@ -85,6 +117,10 @@ export const RECORD_FORMAT = 1;
 
 export function eventRecord(subscription: string, eventId: string): EventRecord {
   return { id: hash("sha256", `${subscription}\n${eventId}`), subscription, eventId };
+}
+
+export function fingerprintOf({ orderingKey = "", data }: OutgoingMessage): string {
+  return hash("sha256", `${orderingKey}\n${hash("sha256", data)}`).slice(0, 16);
 }
 
 export function retentionOf({ retentionMs = 62 * 86_400_000 }: StoreOptions): number {

@@ -24,7 +24,6 @@ export async function ledger(
   return pushHandler(pubsub, {
     ...row,
     store,
-    verify: { serviceAccount: `pusher@${pubsub.projectId}.iam.gserviceaccount.com`, audience: "ledger" },
     parse: (json) => Payment.parse(json),
     async handler({ body: { order, type, cents, currency } }, { transaction }) {
       const entry = [order, type === "paid" ? cents : -cents, currency];

@@ -1,5 +1,5 @@
 // The outside programs that integration tests and benchmarks start, each on a free loopback port.
 export { startActiveMq, type ActiveMq } from "./activemq";
 export { startFirestoreEmulator, startPubSubEmulator } from "./emulators";
-export { startPostgres } from "./postgres";
+export { startPgBouncer, startPostgres } from "./postgres";
 export type { Program } from "./process";

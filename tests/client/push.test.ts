@@ -6,7 +6,7 @@ import { z } from "zod";
 import { OutageError, pushHandler } from "../../client";
 import { startSandbox } from "../../sandbox";
 import { statusOf, wrapped } from "./pushes";
-import { gate, ofKey, PROJECT, range, Rig, until } from "./rig";
+import { lenient, gate, ofKey, PROJECT, range, Rig, until } from "./rig";
 
 describe("pushHandler", () => {
   const rig = new Rig(startSandbox);
@@ -44,7 +44,7 @@ describe("pushHandler", () => {
   it("refuses a failure whose dead letter cannot be published", async () => {
     const { queue, url } = await endpoint({ handler: () => assert.fail("no"), deadLetterTopic: "none", outage: false });
     assert.equal(await statusOf(url, wrapped("a:1", 5)), 503);
-    assert.match(queue.warnings[0]!, /could not be dead-lettered, so it is not acked/);
+    assert.match(queue.warnings.join(), /could not be dead-lettered, so it is not acked/);
   });
 
   it("keeps requests open through a short outage, declared or not, so that it costs no attempt", async () => {
@@ -106,6 +106,7 @@ describe("pushHandler's deadlines", () => {
     const pubsub = new PubSub({ projectId: PROJECT, apiEndpoint: "127.0.0.1" });
     const [slow, hung, signals] = [gate(), gate(), [] as AbortSignal[]];
     const listener = pushHandler(pubsub, {
+      ...lenient(),
       subscription: "s",
       verify: false,
       concurrency: 3,
@@ -115,7 +116,8 @@ describe("pushHandler's deadlines", () => {
         return key === "down" ? Promise.reject(new OutageError("down")) : key === "slow" ? slow.opened : hung.opened;
       },
     });
-    listener.on("paused", () => {});
+    const warnings: string[] = [];
+    listener.on("warning", ({ message }) => warnings.push(message));
     const turn = () => new Promise(setImmediate);
     const answers: Record<string, number> = {};
     const push = async (name: string, eventId: string) => {
@@ -132,11 +134,17 @@ describe("pushHandler's deadlines", () => {
       assert.deepEqual({ ...answers }, {});
       await pass(1000);
       assert.deepEqual({ ...answers }, { down: 503, queued: 503, follower: 503 });
-      slow.open();
-      await pass(545_000);
-      assert.deepEqual([answers.slow, answers.hung], [204, undefined]);
+      await pass(5000);
+      assert.deepEqual(warnings, []);
       await pass(1100);
-      assert.deepEqual([answers.hung, signals.at(-1)!.aborted, signals.length], [503, true, 4]);
+      assert.match(warnings.join(), /"slow:1" has outlasted the ack deadline of 60 s.*Raise the row's ackDeadline/);
+      slow.open();
+      await pass(539_000);
+      assert.deepEqual([answers.slow, answers.hung, signals.at(-1)!.aborted], [204, undefined, false]);
+      await pass(2000);
+      assert.deepEqual([answers.hung, signals.at(-1)!.aborted], [undefined, true]);
+      await pass(5000);
+      assert.deepEqual([answers.hung, signals.length], [503, 4]);
     } finally {
       mock.timers.reset();
       hung.open();

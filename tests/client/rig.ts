@@ -7,6 +7,7 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import {
   consume,
+  MemoryStore,
   OrderedPublisher,
   pushHandler,
   relay,
@@ -22,6 +23,9 @@ import { serviceAgent } from "../../sandbox/iam/policies";
 export const PROJECT = "demo-client";
 
 export const PUSHER = { serviceAccount: `pusher@${PROJECT}.iam.gserviceaccount.com`, audience: "ledger" };
+
+/** For a test that is about neither the store nor strict order. */
+export const lenient = () => ({ store: new MemoryStore() as any, strictOrder: false, logger: false as const });
 
 export const policy = (role: string, member: string) => ({
   bindings: [{ role: `roles/pubsub.${role}`, members: [member] }],
@@ -45,6 +49,19 @@ export function gate() {
 export const range = (length: number) => Array.from({ length }, (_, index) => index);
 export const idsOf = (messages: PulledMessage[]) => messages.map(({ attributes }) => attributes.eventId!);
 export const ofKey = (ids: string[], key: string) => ids.filter((id) => id.startsWith(`${key}:`));
+
+/** Runs a Node program. `lines` are the JSON lines that it prints, and `logs` those of the client's logger. */
+export function runProgram(args: string[], env: Record<string, string>) {
+  const child = spawn(process.execPath, args, { env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "pipe"] });
+  const [lines, logs]: any[][] = [[], []];
+  createInterface(child.stdout).on("line", (line) => lines.push(JSON.parse(line)));
+  createInterface(child.stderr).on("line", (line) =>
+    line.startsWith('{"severity"') ? logs.push(JSON.parse(line)) : console.error(line),
+  );
+  const exited = new Promise((resolve) => child.once("close", (code, signal) => resolve(code ?? signal)));
+  const kill = (signal: NodeJS.Signals) => (child.kill(signal), exited);
+  return { lines, logs, exited, kill };
+}
 
 type Server = { host: string } & ({ stop(): Promise<void> } | { close(): Promise<void> });
 
@@ -96,14 +113,13 @@ export class Rig<S extends Server = Server> {
 
   /** Runs a Node program against the server, and gathers the JSON lines that it prints. */
   run(args: string[], extra: Record<string, string> = {}) {
-    const env = { ...process.env, PUBSUB_EMULATOR_HOST: this.server.host, GOOGLE_CLOUD_PROJECT: PROJECT, ...extra };
-    const child = spawn(process.execPath, args, { env, stdio: ["ignore", "pipe", "inherit"] });
-    const lines: any[] = [];
-    createInterface(child.stdout).on("line", (line) => lines.push(JSON.parse(line)));
-    const exited = new Promise((resolve) => child.once("close", (code, signal) => resolve(code ?? signal)));
-    const kill = (signal: NodeJS.Signals) => (child.kill(signal), exited);
-    this.defer(() => kill("SIGKILL"));
-    return { lines, exited, kill };
+    const program = runProgram(args, {
+      PUBSUB_EMULATOR_HOST: this.server.host,
+      GOOGLE_CLOUD_PROJECT: PROJECT,
+      ...extra,
+    });
+    this.defer(() => program.kill("SIGKILL"));
+    return program;
   }
 
   /** A new topic, subscription, dead-letter topic and drain. `maxAttempts` adds Google's own forwarding. */
@@ -151,10 +167,10 @@ export class Rig<S extends Server = Server> {
       warnings,
       /** `a:1` has the key `a`, and `a1` has none. */
       publish,
-      consume: <T = undefined>(options: Omit<ConsumeOptions<T>, "subscription"> & { subscription?: string }) =>
-        track(consume(pubsub, { ...row, ackDeadlineSeconds: 10, ...options })),
-      pushHandler: <T = undefined>(options: Omit<PushOptions<T>, "subscription" | "verify"> & { verify?: any }) =>
-        track(pushHandler(pubsub, { ...row, verify: PUSHER, ...options })),
+      consume: <T = undefined>(options: Partial<ConsumeOptions<T>> & Pick<ConsumeOptions<T>, "handler">) =>
+        track(consume<T>(pubsub, { ...lenient(), ...row, ackDeadlineSeconds: 10, ...options })),
+      pushHandler: <T = undefined>(options: Partial<PushOptions<T>> & Pick<PushOptions<T>, "handler">) =>
+        track(pushHandler<T>(pubsub, { ...lenient(), ...row, verify: PUSHER, ...options })),
       /** From now on, the subscription pushes with the token of `PUSHER`. */
       pushTo: (pushEndpoint: string, { unwrap = false } = {}) =>
         subscription.modifyPushConfig({
@@ -167,6 +183,7 @@ export class Rig<S extends Server = Server> {
         track(
           relay(pubsub, {
             subscription: drain.name,
+            strictOrder: false,
             async sink(letters) {
               for (const { data, key: orderingKey, attributes } of letters) {
                 await publishBatch(pubsub, topic.name, [{ data, orderingKey, attributes: ownAttributes(attributes) }]);
@@ -175,7 +192,7 @@ export class Rig<S extends Server = Server> {
           }),
         ),
       relay: (options: Omit<RelayOptions, "subscription"> & { subscription?: string }) =>
-        track(relay(pubsub, { ...row, ...options })),
+        track(relay(pubsub, { strictOrder: false, logger: false, ...row, ...options })),
     };
   }
 }

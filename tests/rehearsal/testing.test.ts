@@ -5,6 +5,7 @@ import { consume, OrderedPublisher } from "../../client";
 import { startStack } from "../../rehearsal/testing";
 import { stackFiles, tempProject } from "../support/project";
 import { oneRow } from "../support/table";
+import { lenient } from "../client/rig";
 
 describe("startStack", () => {
   it("gives a sandbox with the stack in it, and the outputs that services take", async () => {
@@ -13,6 +14,7 @@ describe("startStack", () => {
     const seen: unknown[] = [];
     const consumer = consume(pubsub, {
       ...stack.subscriptions["jobs-sub"],
+      ...lenient(),
       handler: (event) => void seen.push(event.json()),
     });
     try {

@@ -51,7 +51,7 @@ describe("an outage", () => {
     await Promise.all(cases.map(outlast));
   });
 
-  it("probes with one event at a time, takes little more, and warns if nobody listens", async () => {
+  it("probes with one event at a time, and takes little more", async () => {
     const queue = await rig.queue();
     await queue.publish(events(500, 1));
     const consumer = queue.consume({
@@ -59,13 +59,12 @@ describe("an outage", () => {
       retry: { minBackoffMs: 60_000 },
       handler: () => assert.fail("down"),
     });
-    await once(consumer, "warning");
+    await once(consumer, "paused");
     const start = Date.now();
     await sleep(1000);
     const probes = (Date.now() - start) / 250;
     const { held, failed } = consumer.stats();
     assert.ok(held <= 20 + probes && failed > held && failed <= held + probes, JSON.stringify(consumer.stats()));
-    assert.deepEqual(queue.warnings, ["Paused for an outage, and will resume by itself: down"]);
   });
 
   it("is not seen in poison that is alone, which is dead-lettered within its budget each time", async () => {

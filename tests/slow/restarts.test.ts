@@ -6,7 +6,7 @@ import { consume, MemoryStore, OrderedPublisher, relay } from "../../client";
 import { SKIP } from "../../client/attributes";
 import { startSandbox } from "../../sandbox";
 import { startNetwork } from "../client/network";
-import { gate, PROJECT, range, Rig, until } from "../client/rig";
+import { lenient, gate, PROJECT, range, Rig, until } from "../client/rig";
 
 describe("a deploy", () => {
   const rig = new Rig(startSandbox);
@@ -49,8 +49,8 @@ describe("a deploy", () => {
     await Promise.all([first.publish(["a:1"]), second.publish(["a:1"])]);
     const { open, opened } = gate();
     const both = [
-      consume(pubsub, { ...first.row, handler: () => opened }),
-      relay(pubsub, { ...second.row, sink: () => opened }),
+      consume(pubsub, { ...first.row, ...lenient(), handler: () => opened }),
+      relay(pubsub, { ...second.row, strictOrder: false, logger: false, sink: () => opened }),
     ];
     const warnings: string[] = [];
     for (const each of both) (each as any).on("warning", ({ message }: Error) => warnings.push(message));
@@ -88,7 +88,7 @@ describe("a deploy", () => {
     assert.match(subscription, /{{projectId}}/);
     const records: string[] = [];
     const store = { once: async (record: any) => records.push(record.subscription) > 0 };
-    const consumer = consume(pubsub, { subscription, store, handler() {} });
+    const consumer = consume(pubsub, { subscription, store, strictOrder: false, handler() {} });
     rig.defer(() => consumer.stop());
     await new OrderedPublisher(pubsub, topic).publish({ eventId: "e", json: 1 });
     await until(() => records.length > 0);

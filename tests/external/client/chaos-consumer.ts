@@ -17,6 +17,8 @@ function start<T>(store: Store<T>, write: (transaction: T, event: ReceivedEvent)
   const consumer = consume(new PubSub({ projectId: process.env.GOOGLE_CLOUD_PROJECT }), {
     ...JSON.parse(row),
     store,
+    strictOrder: false,
+    logger: false,
     ackDeadlineSeconds: 10,
     async handler(event: ReceivedEvent, { transaction }: { transaction: T }) {
       // The write comes first, so each failure also has to be rolled back.

@@ -30,7 +30,7 @@ const roles = {
   },
 
   forwarder() {
-    outbox.forward(pubsub, { leaseMs: 500 }).on("warning", () => {});
+    outbox.forward(pubsub, { leaseMs: 500, logger: false });
     say({ started: true });
   },
 
@@ -38,6 +38,7 @@ const roles = {
     const listener = pushHandler(pubsub, {
       ...row,
       verify,
+      logger: false,
       store: new PostgresStore(pool),
       async handler(event, { transaction }) {
         const { n, fate } = event.json();
@@ -47,7 +48,6 @@ const roles = {
         if (!world.is_fixed && fate === "hopeless") throw new Error("hopeless");
       },
     });
-    listener.on("warning", () => {});
     const server = createServer(listener).listen(0, "127.0.0.1", () => say({ started: server.address().port }));
   },
 };

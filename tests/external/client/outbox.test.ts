@@ -37,7 +37,9 @@ describe("PostgresOutbox", () => {
       await end();
     };
     const forward = (options = {}, pubsub = rig.pubsub, from = outbox) => {
-      const forwarder = from.forward(pubsub, options).on("warning", ({ message }) => queue.warnings.push(message));
+      const forwarder = from
+        .forward(pubsub, { logger: false, ...options })
+        .on("warning", ({ message }) => queue.warnings.push(message));
       rig.defer(() => forwarder.stop({ timeoutMs: 0 }));
       return forwarder;
     };

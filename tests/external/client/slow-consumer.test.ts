@@ -1,7 +1,7 @@
 import { Duration, type Message } from "@google-cloud/pubsub";
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Slots } from "../../../client/processing/slots";
+import { Slots } from "../../../client/slots";
 import { startSandbox } from "../../../sandbox";
 import { startPubSubEmulator } from "../../../scripts/programs";
 import { range, Rig, until } from "../../client/rig";

@@ -17,10 +17,14 @@ const DAY_MS = 86_400_000;
 
 /** Sends one event through the manual's example. */
 async function throughExample(rig: Rig, heading: string, scope: object) {
-  const { subscription, publish } = await rig.queue();
+  const { row, publish } = await rig.queue();
   await publish(["order:paid"]);
   const [example] = examples("docs/stores.md", "ts", heading);
-  const consumer = await runExample(example, { pubsub: rig.pubsub, subscription, ...scope }, "consumer");
+  const consumer = await runExample(
+    example,
+    { pubsub: rig.pubsub, outputs: { subscriptions: { "orders-processor": row } }, ...scope },
+    "consumer",
+  );
   await once(consumer, "handled").finally(() => consumer.stop());
 }
 
@@ -39,11 +43,11 @@ describe("PostgresStore", () => {
   strictOrderTests(rig, () => new PostgresStore(pool));
   strictPushTests(rig, () => new PostgresStore(pool));
 
-  it("waits out a database that is down, even with one key, and pauses for a missing table", async () => {
+  it("waits out a database that is down, even with one key", async () => {
     const [queue, network] = [await rig.queue({ maxAttempts: 5 }), await startNetwork(server.host)];
     const far = new Pool({ connectionString: server.url.replace(server.host, network.host) }).on("error", () => {});
     rig.defer(() => far.end().finally(network.close));
-    const store = new PostgresStore(far, { table: "late" });
+    const store = new PostgresStore(far);
     await queue.publish(["a:1", "a:2"]);
     const done: string[] = [];
     let calls = 0;
@@ -56,9 +60,7 @@ describe("PostgresStore", () => {
       },
     });
     consumer.on("handled", ({ eventId, attempt }) => done.push(`${eventId} ${attempt}`));
-    assert.match(String(await once(consumer, "paused")), /Could not use PostgreSQL .* Call createTable/);
-    await new PostgresStore(pool, { table: "late" }).createTable();
-    await until(() => calls > 0);
+    assert.match(String(await once(consumer, "paused")), /Could not use PostgreSQL/);
     await sleep(1000);
     network.restore();
     await until(() => done.length === 2);
@@ -112,7 +114,13 @@ describe("PostgresStore", () => {
     await new PostgresStore(pool).once(record, nothing);
     const { rows } = await pool.query("SELECT * FROM processed_events WHERE id = $1", [record.id]);
     const { processed_at, expires_at, ...rest } = rows[0];
-    assert.deepEqual(rest, { id: record.id, format: 1, subscription: record.subscription, event_id: record.eventId });
+    assert.deepEqual(rest, {
+      id: record.id,
+      format: 1,
+      subscription: record.subscription,
+      event_id: record.eventId,
+      fingerprint: null,
+    });
     assert.equal(expires_at - processed_at, 62 * DAY_MS);
   });
 
@@ -179,6 +187,42 @@ describe("FirestoreStore", () => {
   storeContract((options) => new FirestoreStore(firestore, options));
   strictOrderTests(rig, () => new FirestoreStore(firestore));
   strictPushTests(rig, () => new FirestoreStore(firestore));
+
+  it("runs a handler once an attempt, whatever code its error has", async () => {
+    const queue = await rig.queue();
+    await queue.publish(["unavailable:1", "exhausted:1"]);
+    let runs = 0;
+    queue.consume({
+      store: new FirestoreStore(firestore),
+      handler: ({ key }) =>
+        Promise.reject(Object.assign(new Error(`run ${++runs}`), { code: key === "exhausted" ? 8 : 14 })),
+    });
+    await rig.take(queue.drain, 2);
+    assert.equal(runs, 10);
+  });
+
+  it("refuses a late write and a commit, and waits for a read that was not awaited", async () => {
+    const [store, record] = [new FirestoreStore(firestore), newRecord()];
+    const [late, early, unawaited] = ["late", "early", "unawaited"].map((id) => firestore.doc(`fenced/${id}`));
+    let stale: any;
+    await assert.rejects(
+      store.once(record, async (transaction) => assert.fail(String((stale = transaction.set(early, {})) && "no"))),
+      /no/,
+    );
+    await assert.rejects(
+      store.once(record, (transaction: any) => transaction.set(early, {}).commit()),
+      /cannot end its transaction/,
+    );
+    await store.once(record, async (transaction) => {
+      assert.throws(() => stale.set(late, {}), /ended with its attempt/);
+      await assert.rejects(stale.get(late), /ended with its attempt/);
+      void transaction.get(unawaited).then(() => transaction.set(unawaited, {}));
+    });
+    assert.deepEqual(
+      (await firestore.collection("fenced").get()).docs.map(({ id }) => id),
+      ["unawaited"],
+    );
+  });
 
   it("works as the manual shows", async () => {
     await throughExample(rig, "Firestore", { firestore });

@@ -5,16 +5,19 @@ import { ownAttributes, SKIP, SPLIT_PARTS } from "../../../client/attributes";
 import type { KeyStore } from "../../../client/stores/keys";
 import { eventRecord } from "../../../client/stores/store";
 import { publishBatch } from "../../../client/transport/publish";
-import type { PulledMessage } from "../../../client/transport/puller";
+import { Puller, type PulledMessage } from "../../../client/transport/puller";
 import { newRecord, nothing } from "../../client/store-contract";
-import { gate, range, until, type Rig } from "../../client/rig";
+import { gate, ofKey, range, until, type Rig } from "../../client/rig";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Sandbox } from "../../../sandbox";
+import { rpcClient } from "../../../client/transport/connection";
 
-/** What both durable stores must do for `strictOrder`. */
-export function strictOrderTests(rig: Rig, create: () => KeyStore<any>) {
+/** What both durable stores must do for strict order, which is the default. */
+export function strictOrderTests(rig: Rig<Sandbox>, create: () => KeyStore<any>) {
   async function service(poison: string[], queueOptions = {}) {
     const [queue, store] = [await rig.queue({ maxAttempts: 100, ...queueOptions }), create()];
     const [broken, done] = [new Set(poison), [] as string[]];
-    const retry = { ...queue.retry, maxAttempts: 3 };
+    const retry = { maxAttempts: 3, minBackoffMs: 25, maxBackoffMs: 100 };
     const fail = ({ eventId }: any) => broken.has(eventId) && Promise.reject(new PermanentError("poison"));
     return {
       ...queue,
@@ -22,13 +25,19 @@ export function strictOrderTests(rig: Rig, create: () => KeyStore<any>) {
       done,
       start: (options = {}) =>
         queue
-          .consume({ store, retry, strictOrder: true, handler: fail, ...options })
+          .consume({ store, retry, strictOrder: undefined, speed: 5, handler: fail, ...options })
           .on("handled", ({ eventId }) => done.push(eventId)),
       deadLetter: async () => (await rig.take(queue.drain, 1))[0]!,
       sendBack: ({ data, orderingKey, attributes }: PulledMessage, extra = {}) =>
         publishBatch(rig.pubsub, queue.topic, [
           { data, orderingKey, attributes: { ...ownAttributes(attributes), ...extra } },
         ]),
+      /** As a replica that dies with these messages in hand. */
+      async expireLeases(count: number) {
+        const puller = new Puller(rig.pubsub, queue.subscription);
+        await until(async () => (await puller.pull(count), puller.held === count));
+        await puller.close();
+      },
       blocked: () => store.blockedKeys(queue.subscription),
       waitFor: (waiting: number) =>
         until(async () => (await store.blockedKeys(queue.subscription))[0]?.waiting === waiting),
@@ -38,10 +47,10 @@ export function strictOrderTests(rig: Rig, create: () => KeyStore<any>) {
   it("honours a record that was kept without its project", async () => {
     const former = eventRecord("projects/{{projectId}}/subscriptions/s", "early");
     await create().once(former, nothing);
-    assert.equal(await create().once({ ...newRecord("early"), formerId: former.id }, nothing, { noWait: true }), false);
+    assert.equal(await create().once({ ...newRecord("early"), formerId: former.id }, nothing), false);
   });
 
-  describe("with strictOrder", () => {
+  describe("under strict order", () => {
     it("keeps a key's events behind its dead letter, and one replay runs them in order while more arrive", async () => {
       const row = await service(["a:1"]);
       const ids = range(30).map((n) => `a:${n}`);
@@ -115,7 +124,7 @@ export function strictOrderTests(rig: Rig, create: () => KeyStore<any>) {
       assert.deepEqual([row.done, await row.blocked()], [["a:1#1", "a:1#2", "a:2"], []]);
     });
 
-    it("aborts the handler of a saved event at maxLeaseMs, and runs it again", async () => {
+    it("aborts the handler of a saved event at handlerTimeoutMs, and runs it again", async () => {
       const row = await service(["a:1"]);
       await row.publish(["a:1", "a:2"]);
       const blocker = row.start();
@@ -124,15 +133,15 @@ export function strictOrderTests(rig: Rig, create: () => KeyStore<any>) {
       await blocker.stop();
       await row.sendBack(letter);
       let calls = 0;
-      row.start({
-        maxLeaseMs: 1000,
+      const consumer = row.start({
+        handlerTimeoutMs: 1000,
         handler: ({ eventId }: any, { signal }: any) => eventId === "a:2" && calls++ === 0 && once(signal, "abort"),
       });
       await until(() => calls > 0);
       await row.publish(["a:3"]);
       await until(() => row.done.length === 3);
       assert.deepEqual(row.done, ["a:1", "a:2", "a:3"]);
-      assert.match(row.warnings.join(), /"a:2" was saved .* aborted after 1000 ms/);
+      assert.equal(consumer.stats().failed, 1);
     });
 
     it("keeps any message whole, and another replica's sweep finishes a key that was left released", async () => {
@@ -189,16 +198,137 @@ export function strictOrderTests(rig: Rig, create: () => KeyStore<any>) {
       }
       await row.publish(["keyless"]);
       const attempts: number[] = [];
-      const deadLetterTopic = `${row.subscriptionId}-late`;
+      const fault = { call: "Publish", resource: row.deadLetterTopic, times: Infinity };
+      const mend = rig.server.faults.fail(fault, { code: "PERMISSION_DENIED" });
       const consumer = row.start({
-        deadLetterTopic,
         handler: ({ key, attempt }: any) => assert.fail(String(key && attempts.push(attempt))),
       });
-      await until(() => row.warnings.length >= 2);
-      assert.deepEqual([attempts.slice(0, 3), await row.blocked()], [[1, 2, 3], []]);
-      await rig.pubsub.createTopic(deadLetterTopic);
+      await until(() => attempts.length > 3 && row.warnings.length >= 3);
+      assert.deepEqual(
+        [attempts.slice(0, 3), (await row.blocked()).filter(({ released }) => !released)],
+        [[1, 2, 3], []],
+      );
+      mend();
       await until(() => consumer.stats().deadLettered === 2);
       assert.equal(consumer.stats().nacked, 0);
+    });
+
+    it("keeps a key in order under Google's five attempts, however often its replicas are stopped", async () => {
+      const row = await service([], { maxAttempts: 5 });
+      await row.publish(["a:1", "a:2", "a:3", "keyless"]);
+      for (const _ of range(7)) {
+        const consumer = row.start({ handler: (_: any, { signal }: any) => signal.aborted || once(signal, "abort") });
+        await until(() => consumer.stats().running === 2);
+        await consumer.stop({ timeoutMs: 0 });
+      }
+      await row.publish(["a:4"]);
+      row.start();
+      await until(async () => row.done.length === 5 && (await row.blocked()).length === 0);
+      assert.deepEqual(ofKey(row.done, "a"), ["a:1", "a:2", "a:3", "a:4"]);
+    });
+
+    it("saves what it holds, in order, when a lease runs out during a backoff", async () => {
+      const row = await service([], { maxAttempts: 5 });
+      const ackIds: string[] = [];
+      rig.defer(
+        rig.server.faults.onCall(
+          ({ name, request }) => name === "ModifyAckDeadline" && ackIds.push(...(request as any).ackIds),
+        ),
+      );
+      await row.publish(["a:1", "a:2", "a:3"]);
+      const attempts: number[] = [];
+      const consumer = row.start({
+        retry: { minBackoffMs: 15_000 },
+        handler: ({ eventId, attempt }: any) => eventId === "a:1" && assert.ok(attempts.push(attempt) > 1),
+      });
+      await until(() => ackIds.length >= 3);
+      const client = await rpcClient(rig.pubsub, "SubscriberClient");
+      await client.modifyAckDeadline({ subscription: row.subscription, ackIds, ackDeadlineSeconds: 0 });
+      await until(() => row.done.length === 3);
+      assert.deepEqual([row.done, attempts, consumer.stats().saved], [["a:1", "a:2", "a:3"], [1, 2], 3]);
+    });
+
+    it("adds up a saved event's attempts across replicas, and does not take its lost ack for a replay", async () => {
+      const row = await service([]);
+      await row.publish(["a:1", "a:2"]);
+      await row.expireLeases(2);
+      rig.server.faults.duplicate({ resource: row.subscription, times: 4 });
+      const attempts: number[] = [];
+      const handler = ({ attempt }: any) => assert.fail(String(attempts.push(attempt)));
+      const replicas = range(3).map(() =>
+        row.start({ handler, speed: 50, retry: { maxAttempts: 4, minBackoffMs: 5000 } }),
+      );
+      assert.equal((await row.deadLetter()).attributes.CloudPubSubDeadLetterSourceDeliveryCount, "4");
+      await until(() => replicas.reduce((sum, each) => sum + each.stats().duplicates, 0) >= 4);
+      assert.deepEqual(attempts, [1, 2, 3, 4]);
+    });
+
+    it("takes a redelivered replay back to its dead letter's place", async () => {
+      const row = await service(["a:1"]);
+      await row.publish(["a:1", "a:2"]);
+      const blocker = row.start();
+      const letter = await row.deadLetter();
+      await row.waitFor(1);
+      await blocker.stop();
+      row.broken.clear();
+      await row.sendBack(letter);
+      await row.expireLeases(1);
+      const consumer = row.start();
+      await until(() => row.done.length === 2);
+      assert.deepEqual([row.done, consumer.stats().saved], [["a:1", "a:2"], 1]);
+    });
+
+    it("refuses strictOrder: false while a key is blocked, and runs the saved events of one that is not", async () => {
+      const row = await service(["a:1"]);
+      await row.publish(["a:1", "a:2"]);
+      const blocker = row.start();
+      const letter = await row.deadLetter();
+      await row.waitFor(1);
+      await blocker.stop();
+      const [refusal] = await once(row.start({ strictOrder: false }), "error");
+      assert.match(refusal.message, /strictOrder is false, but .* has keys that are blocked.*replay those/);
+
+      await row.sendBack(letter);
+      const stuck = gate();
+      const handler = ({ eventId }: any, { signal }: any) => eventId === "a:2" && (stuck.open(), once(signal, "abort"));
+      const interrupted = row.start({ handler });
+      await stuck.opened;
+      await interrupted.stop({ timeoutMs: 0 });
+      await row.publish(["a:3"]);
+      row.start({ strictOrder: false });
+      await until(() => row.done.length === 3);
+      assert.deepEqual([row.done, await row.blocked()], [["a:1", "a:2", "a:3"], []]);
+    });
+
+    it("warns of a repeat that has another key or body, whether the first is done or saved", async () => {
+      const row = await service(["b:1"]);
+      const consumer = row.start();
+      const paid = { key: "a", eventId: "paid", json: 1 };
+      const waiting = { key: "b", eventId: "waiting", json: 1 };
+      await row.publish(["b:1"]);
+      for (const event of [paid, paid, { ...paid, json: 2 }, waiting, waiting, { ...waiting, json: 2 }])
+        await row.publisher.publish(event);
+      await until(() => consumer.stats().duplicates === 4);
+      await row.publisher.publish({ ...paid, key: undefined });
+      await until(() => consumer.stats().duplicates === 5);
+      const warned = row.warnings.map(
+        (text) => /^Event "(.*)" was dropped as a repeat, but has another/.exec(text)?.[1] ?? text,
+      );
+      assert.deepEqual(warned.sort(), ["paid", "paid", "waiting"]);
+    });
+
+    it("holds no more of the saved events' bodies than maxBytes", async () => {
+      const row = await service([]);
+      for (const n of range(12))
+        await row.publisher.publish({ key: `k${n}`, eventId: `e${n}`, data: Buffer.alloc(200_000) });
+      await row.expireLeases(12);
+      const running: number[] = [];
+      const consumer = row.start({
+        maxBytes: 500_000,
+        handler: () => sleep(100, running.push(consumer.stats().running)),
+      });
+      await until(() => row.done.length === 12);
+      assert.equal(Math.max(...running), 2);
     });
   });
 }

@@ -89,7 +89,7 @@ describe("an incident", () => {
     const consumer = consume(world.connection.pubsub, {
       subscription: "billing",
       deadLetterTopic: "dead",
-      strictOrder: true,
+      logger: false,
       store,
       handler: ({ eventId }) => (eventId === "k:1" ? Promise.reject(new PermanentError("gone")) : undefined),
     }).on("handled", ({ eventId }) => handled.push(eventId));

@@ -14,7 +14,7 @@ for (const { lane, port, settings } of rows) {
     if (isPoison && !process.env.IS_FIXED) throw new PermanentError("cannot read it");
     await transaction.query("INSERT INTO effects (lane, key, n) VALUES ($1, $2, $3)", [lane, event.key, n]);
   }
-  const options = { ...settings, store, handler };
+  const options = { strictOrder: false, logger: false, ...settings, store, handler };
   if (port) {
     // In a rolling deploy, the old replica has the port until it is gone.
     const listen = () => server.listen(port, "127.0.0.1");

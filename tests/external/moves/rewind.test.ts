@@ -40,6 +40,7 @@ describe("a consumer with a backlog, that acked an hour of events without effect
         const consumer = consume(pubsub, {
           ...stack.subscriptions["jobs-sub"],
           store,
+          logger: false,
           async handler(event, { transaction }) {
             if (event.json() === 9) throw new PermanentError("cannot read it");
             if (!isBroken) await transaction.query("INSERT INTO effects (n) VALUES ($1)", [event.json()]);

@@ -9,6 +9,7 @@ import { onDisk } from "../../../table/files/folder";
 import { Project } from "../../../table/files/stack";
 import { Engine } from "../../support/engine";
 import { comparable } from "../../support/inventory";
+import { lenient } from "../../client/rig";
 
 describe("the shipped stack, under a real pulumi", () => {
   let sandbox: Sandbox;
@@ -66,7 +67,11 @@ describe("the shipped stack, under a real pulumi", () => {
     sandbox.actAs("serviceAccount:order-worker@demo-local.iam.gserviceaccount.com");
     let consumer;
     const seen = await new Promise((resolve) => {
-      consumer = consume(pubsub, { ...subscriptions["orders-processor"], handler: (event) => resolve(event.json()) });
+      consumer = consume(pubsub, {
+        ...subscriptions["orders-processor"],
+        ...lenient(),
+        handler: (event) => resolve(event.json()),
+      });
     });
     await consumer!.stop();
     sandbox.actAs(undefined);

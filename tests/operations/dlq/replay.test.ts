@@ -4,7 +4,7 @@ import { consume, PermanentError } from "../../../client";
 import { replay } from "../../../operations/dlq/commands/replay";
 import { invalid } from "../../../sandbox/errors";
 import { isDone } from "../../../operations/dlq/run/outcome";
-import { ofKey, range } from "../../client/rig";
+import { lenient, ofKey, range } from "../../client/rig";
 import { tempFolder } from "../../support/project";
 import { because, counts, EPOCH, events, reasons, seeds, World } from "./world";
 
@@ -185,6 +185,7 @@ describe("replay", () => {
     await world.start(3_600_000);
     await world.seed(range(100).map((n) => ({ event: `e${n}` })));
     const consumer = consume(world.connection.pubsub, {
+      ...lenient(),
       subscription: "billing",
       deadLetterTopic: "dead",
       handler: () => Promise.reject(new PermanentError("still broken")),

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { consume, OrderedPublisher } from "../../../client";
 import { startSandbox } from "../../../sandbox";
 import { startNetwork } from "../../client/network";
-import { gate, PROJECT, range, Rig, until } from "../../client/rig";
+import { lenient, gate, PROJECT, range, Rig, until } from "../../client/rig";
 
 // In real time, since gRPC's timers are real. The limits are the documented ones, with room for a busy machine.
 describe("a connection that fails", () => {
@@ -14,7 +14,9 @@ describe("a connection that fails", () => {
     const [queue, network] = [await rig.queue(), await startNetwork(rig.server.host)];
     const pubsub = new PubSub({ projectId: PROJECT, apiEndpoint: network.host });
     const warnings: Error[] = [];
-    const consumer = consume(pubsub, { ...queue.row, handler() {} }).on("warning", (warning) => warnings.push(warning));
+    const consumer = consume(pubsub, { ...queue.row, ...lenient(), handler() {} }).on("warning", (warning) =>
+      warnings.push(warning),
+    );
     rig.defer(() => consumer.stop().then(() => pubsub.close().finally(network.close)));
     await queue.publish(range(events).map((n) => `k${n}:1`));
     await until(() => consumer.stats().handled === events);

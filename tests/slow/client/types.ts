@@ -13,10 +13,10 @@ new OrderedPublisher(pubsub, "t");
 relay(pubsub, { subscription: "s", sink() {} });
 new PostgresOutbox(pool).forward(pubsub);
 consume(pubsub, { ...row, handler: ({ body }, { transaction }) => transaction.escapeLiteral(body.cents.toFixed()) });
-consume(pubsub, { subscription: "s", parse: async (json) => Number(json), handler: ({ body }) => body.toFixed() });
+consume(pubsub, { ...row, parse: async (json) => Number(json), handler: ({ body }) => body.toFixed() });
 // @ts-expect-error The schema has no such field.
 createServer(pushHandler(pubsub, { ...row, verify: false, handler: ({ body }) => body.dollars }));
 // @ts-expect-error Without `parse`, nothing is known of the body.
-consume(pubsub, { subscription: "s", handler: ({ body }) => body.cents });
-// @ts-expect-error `verify` is required.
-pushHandler(pubsub, { ...row, handler() {} });
+consume(pubsub, { subscription: "s", store: row.store, handler: ({ body }) => body.cents });
+// @ts-expect-error `store` is required.
+pushHandler(pubsub, { subscription: "s", verify: false, handler() {} });

@@ -27,7 +27,7 @@ describe("the client on version 6 of Google's", () => {
       const { PubSub } = require("@google-cloud/pubsub");
       const { OrderedPublisher, relay } = require("./client");
       const pubsub = new PubSub({ projectId: "demo-client" });
-      const running = relay(pubsub, { subscription: "${subscription}", sink() {} });
+      const running = relay(pubsub, { subscription: "${subscription}", strictOrder: false, sink() {} });
       running.on("relayed", ([{ eventId }]) => running.stop().then(() => console.log(JSON.stringify(eventId))));
       new OrderedPublisher(pubsub, "${topic}").publish({ key: "a", eventId: "a:1", json: 1 });`;
     writeFileSync(join(service, "main.js"), program);

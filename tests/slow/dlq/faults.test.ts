@@ -17,7 +17,7 @@ import { isDone, type Outcome } from "../../../operations/dlq/run/outcome";
 import { readBacklogs } from "../../../operations/google";
 import type { Call, Failure } from "../../../sandbox";
 import { boundOf } from "../../../sandbox/harsh";
-import { ofKey, until } from "../../client/rig";
+import { lenient, ofKey, until } from "../../client/rig";
 import { tempFolder } from "../../support/project";
 import { MAIN, PROJECT, World } from "../../operations/dlq/world";
 
@@ -121,6 +121,7 @@ async function trial(commandName: string, mode: Mode, fault?: Fault, seed = 1) {
   await command.before?.(world);
   const handled: OutgoingMessage[] = [];
   const consumer = consume(world.connection.pubsub, {
+    ...lenient(),
     subscription: "billing",
     deadLetterTopic: "dead",
     handler(event) {

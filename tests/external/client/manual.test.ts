@@ -1,22 +1,30 @@
 import { InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-node";
 import assert from "node:assert/strict";
 import { EventEmitter, once } from "node:events";
-import { startSandbox } from "../../sandbox";
-import { examples, runExample } from "../support/manual";
-import { PROJECT, Rig, until } from "./rig";
-import { unregister } from "./spans";
+import { startSandbox } from "../../../sandbox";
+import { examples, runExample } from "../../support/manual";
+import { PUSHER, Rig, until } from "../../client/rig";
+import { unregister } from "../../client/spans";
+import { PostgresStore } from "../../../client";
+import { Database } from "./database";
 
 describe("the client's manual", () => {
+  const db = new Database();
   const rig = new Rig(startSandbox);
+  before(() => new PostgresStore(db.pool).createTable());
 
   it("publishes, consumes and relays as shown", async () => {
     const queue = await rig.queue({ topicId: "orders" });
     const seen: unknown[] = [];
     const scope = {
       pubsub: rig.pubsub,
-      outputs: { subscriptions: { "orders-processor": queue.row, "orders-relay-sub": queue.row } },
+      outputs: {
+        subscriptions: { "orders-processor": queue.row, "orders-relay-sub": { ...queue.row, strictOrder: false } },
+      },
       process: new EventEmitter(),
-      charge: (body: unknown) => seen.push(body),
+      pool: db.pool,
+      store: new PostgresStore(db.pool),
+      charge: (_: unknown, body: unknown) => seen.push(body),
       warehouse: { insert: (rows: unknown) => seen.push(rows) },
     };
     for (const [page, heading, variable, event] of [
@@ -24,8 +32,11 @@ describe("the client's manual", () => {
       ["consume", "Checking the body", "consumer", "handled"],
       ["client", "Relay", "running", "relayed"],
     ] as const) {
+      await db.pool.query("TRUNCATE processed_events");
       await runExample(examples("docs/client.md", "ts", "Publish")[0], scope);
-      const started = await runExample(examples(`docs/${page}.md`, "ts", heading)[0], scope, variable);
+      const [example] = examples(`docs/${page}.md`, "ts", heading);
+      const { store: _, ...withoutStore } = scope;
+      const started = await runExample(example, example.includes("const store") ? withoutStore : scope, variable);
       await once(started, event).finally(() => started.stop());
     }
     assert.deepEqual(seen, [{ cents: 4500 }, { cents: 4500 }, [{ cents: 4500 }]]);
@@ -39,13 +50,13 @@ describe("the client's manual", () => {
     const booked: unknown[] = [];
     const scope = {
       pubsub: rig.pubsub,
-      outputs: { subscriptions: { ledger: queue.row } },
+      outputs: { subscriptions: { ledger: { ...queue.row, strictOrder: true, deliveryLimit: 100, verify: PUSHER } } },
       process: new EventEmitter(),
-      store: undefined,
+      store: new PostgresStore(db.pool),
       port: { host: "127.0.0.1", port: 0 },
       book: (_: unknown, body: unknown) => booked.push(body),
     };
-    const source = examples("docs/push.md", "ts")[0]!.replace("@shop.", `@${PROJECT}.`);
+    const source = examples("docs/push.md", "ts")[0];
     const server = await runExample(source, scope, "server");
     rig.defer(() => scope.process.emit("SIGTERM"));
     await until(() => server.listening);

@@ -1,0 +1,102 @@
+import { Fence } from "../stores/fence";
+import type { AttemptLink } from "../stores/store";
+import type { PostgresClient } from "./driver";
+import type { Session } from "./session";
+import { replaceControl, type Control } from "./statements";
+
+type Callback = (error: unknown, result?: unknown) => void;
+
+/** The first argument of `pg`'s `query`, when it is not the text. A cursor or a stream has `submit`. */
+interface QueryConfig {
+  readonly text?: string;
+  readonly name?: string;
+  readonly callback?: Callback;
+  readonly submit?: unknown;
+}
+
+type Query = (config: string | QueryConfig, ...rest: unknown[]) => Promise<unknown>;
+
+/**
+ * Gives a handler its connection, on which it can neither end the store's transaction nor outlast its attempt.
+ * A transaction of the handler's own, such as an ORM opens, becomes a savepoint.
+ */
+export class Guard<Client extends PostgresClient> {
+  wasUsed = false;
+  private readonly fence: Fence;
+  /** The handler's own transactions that are open, outermost first. */
+  private readonly savepoints: string[] = [];
+  private begun = 0;
+  /** Two of the handler's transactions were open side by side, so a savepoint cannot undo just one of them. */
+  private haveOverlapped = false;
+  /** The handler asked for what cannot be done. It fails, even if it catches this. */
+  private misuse: Error | undefined;
+
+  constructor(
+    private readonly session: Session<Client>,
+    attempt: AttemptLink | undefined,
+  ) {
+    this.fence = new Fence(attempt);
+  }
+
+  async around<Result>(handler: (client: Client) => Promise<Result>): Promise<Result> {
+    this.wasUsed = true;
+    const own: Record<PropertyKey, unknown> = {
+      query: (config: string | QueryConfig, ...rest: unknown[]) => this.query(config, rest),
+      // A library that is given this client in place of a pool releases it after each use.
+      release: () => {},
+      end: async () => {},
+    };
+    const client = new Proxy(this.session.client, {
+      get: (real, name) => (Object.hasOwn(own, name) ? own[name] : Reflect.get(real, name)),
+    });
+    const result = await this.fence.around(() => handler(client));
+    if (this.misuse) throw this.misuse;
+    if (this.savepoints.length > 0) throw new Error("The handler ended inside a transaction of its own. Await it.");
+    return result;
+  }
+
+  /** Takes all of `pg`'s forms: text or a config, a promise or a callback, and a cursor. */
+  private query(given: string | QueryConfig, rest: unknown[]): unknown {
+    const { client } = this.session;
+    const send: Query = (config, ...others) => (client.query as Query)(config, ...others);
+    const config = typeof given === "string" ? { text: given } : given;
+    if (config.submit) {
+      this.fence.requireOpen();
+      replaceControl(config.text ?? "", () => this.refuse("A cursor cannot begin or end a transaction."));
+      return send(config, ...rest);
+    }
+    const callback = rest.find((each): each is Callback => typeof each === "function") ?? config.callback;
+    const values = rest.find(Array.isArray);
+    const isAlone = this.fence.isIdle;
+    const result = this.fence.query(() => {
+      const text = config.text && replaceControl(config.text, (control) => this.asSavepoint(control, isAlone));
+      if (typeof given === "string") return this.session.sendForHandler(() => send(text ?? given, values));
+      // A config may have getters, which a copy would lose. A prepared statement's name is bound to its first text.
+      const changes = { text, name: text === config.text ? config.name : undefined, callback: undefined };
+      const changed = text === config.text && !config.callback ? config : { ...config, ...changes };
+      return this.session.sendForHandler(() => send(changed, values));
+    });
+    if (!callback) return result;
+    result.then((answer) => callback(null, answer), callback);
+    return undefined;
+  }
+
+  private asSavepoint(control: Control, isAlone: boolean): string {
+    if (control.verb === "begin") {
+      this.haveOverlapped = this.savepoints.length > 0 && (this.haveOverlapped || !isAlone);
+      const name = `reliable_pubsub_${++this.begun}`;
+      this.savepoints.push(name);
+      // PostgreSQL refuses another isolation level here, which is better than running at a weaker one.
+      return `SAVEPOINT ${name}${control.modes && `; SET TRANSACTION ${control.modes}`}`;
+    }
+    const name = control.verb !== "other" && this.savepoints.pop();
+    if (!name) return this.refuse("A handler cannot end its transaction. Return to commit, or throw to roll back.");
+    if (control.verb === "commit") return `RELEASE SAVEPOINT ${name}`;
+    if (this.haveOverlapped) this.misuse ??= new Error("One of two transactions side by side failed. Both are undone.");
+    return `ROLLBACK TO SAVEPOINT ${name}`;
+  }
+
+  private refuse(why: string): never {
+    throw (this.misuse ??= new Error(why));
+  }
+}

@@ -1,0 +1,64 @@
+import type { ReceivedEvent } from "../event";
+import type { Log } from "../log";
+import { Warnings } from "../warnings";
+import type { Host, ProcessingStats } from "./host";
+import type { Job } from "./job";
+import type { Outcome } from "./strict-order";
+
+/** Counts, emits and logs what becomes of events. */
+export class Reporter {
+  private readonly counts = { handled: 0, duplicate: 0, skipped: 0, blocked: 0, saved: 0, failed: 0, deadLettered: 0 };
+  private readonly warnings: Warnings;
+
+  constructor(
+    private readonly host: Host,
+    private readonly log: Log,
+  ) {
+    this.warnings = new Warnings((warning) => host.warn(warning));
+  }
+
+  stats(): Omit<ProcessingStats, "running" | "paused"> {
+    const { duplicate: duplicates, ...others } = this.counts;
+    return { duplicates, ...others };
+  }
+
+  /** `error` is the reason of a dead letter. */
+  outcome(outcome: Outcome, event: ReceivedEvent, error?: Error): void {
+    if (outcome === "full" || outcome === "stale") return;
+    this.counts[outcome]++;
+    if (outcome !== "deadLettered") this.host.notify(outcome, event);
+    else if (error) this.host.notify(outcome, event, error);
+    const { eventId, key } = event;
+    if (outcome === "blocked") this.log("info", "An event waits behind its key's dead letter", { eventId, key });
+    if (outcome === "skipped") this.log("info", "Skipped an event, as an operator asked", { eventId, key });
+  }
+
+  /** A declared outage is logged once, as it begins, and not at each probe. */
+  failure(event: ReceivedEvent, error: Error, { isDeclaredOutage }: { isDeclaredOutage: boolean }): void {
+    this.counts.failed++;
+    this.host.notify("failed", event, error);
+    const { eventId, key, attempt } = event;
+    if (!isDeclaredOutage) this.log("warn", "An attempt failed", { eventId, key, attempt, error });
+  }
+
+  paused(error: Error): void {
+    this.log("warn", "Paused for an outage, and will resume by itself", { error });
+    this.host.notify("paused", error);
+  }
+
+  resumed(): void {
+    this.log("info", "Resumed after an outage");
+    this.host.notify("resumed");
+  }
+
+  warn(job: Job, text: string): void {
+    this.host.warn(aboutEvent(job, text));
+  }
+
+  /** For trouble that a fault in the service would bring about at every event. */
+  warnRarely(kind: string, job: Job, text: string): void {
+    this.warnings.report(kind, aboutEvent(job, text));
+  }
+}
+
+const aboutEvent = ({ eventId }: Job, text: string): Error => new Error(`Event ${JSON.stringify(eventId)} ${text}`);

@@ -1,0 +1,111 @@
+import { randomUUID } from "node:crypto";
+import { asError } from "../errors";
+import { keyIdOf, type KeyStore } from "../stores/keys";
+import type { Host } from "./host";
+import { Job } from "./job";
+import type { ProcessingSettings } from "./options";
+import type { FromStore } from "./task";
+
+const SWEEP_MS = { usual: 5000, min: 100 };
+const KEYS_PER_SWEEP = 1000;
+
+/** Runs a subscription's saved events, each key's in order. */
+export class SavedEvents {
+  /** Why events must not be taken: without strict order, the keys that are blocked would stay so, and be overtaken. */
+  refusal: Error | undefined;
+  readonly jobs = new Set<Job>();
+  /** By key ID, the work on that key. */
+  private readonly runs = new Map<string, Promise<boolean>>();
+  private readonly lookAgain = new Set<string>();
+  private timer: NodeJS.Timeout | undefined;
+  private isStopped = false;
+  private hasWarned = false;
+
+  constructor(
+    private readonly store: KeyStore<unknown>,
+    private readonly identity: string,
+    private readonly settings: Pick<ProcessingSettings<unknown>, "strictOrder" | "speed">,
+    private readonly host: Host,
+    /** Resolves to whether the key may go on. */
+    private readonly process: (job: Job, fromStore: FromStore) => Promise<boolean>,
+  ) {}
+
+  /** Looks, now and every few seconds, for keys that a crash or a stop left with saved events. */
+  async sweep(): Promise<void> {
+    const { strictOrder, speed } = this.settings;
+    try {
+      if (!strictOrder) await this.refuseBlockedKeys();
+      const released = await this.store.keyIds(this.identity, { released: true, limit: KEYS_PER_SWEEP });
+      if (!this.refusal) for (const keyId of released) void this.run(keyId);
+      this.hasWarned = false;
+    } catch (error) {
+      this.report(error);
+    }
+    if (this.isStopped) return;
+    this.timer = setTimeout(() => void this.sweep(), Math.max(SWEEP_MS.usual / speed, SWEEP_MS.min)).unref();
+  }
+
+  /** Resolves to whether nothing is left to run: the key is free, or blocked again. It never rejects. */
+  run(keyId: string): Promise<boolean> {
+    if (this.isStopped) return Promise.resolve(false);
+    const running = this.runs.get(keyId);
+    if (running) {
+      // That run may just have found nothing more, before the caller's event was saved.
+      this.lookAgain.add(keyId);
+      return running;
+    }
+    const run = this.runKey(keyId);
+    this.runs.set(keyId, run);
+    return run;
+  }
+
+  /** This process's work on a key's saved events, if there is any. */
+  runOf(key: string | undefined): Promise<boolean> | undefined {
+    return key && this.runs.size > 0 ? this.runs.get(keyIdOf(this.identity, key)) : undefined;
+  }
+
+  /** Resolves once the running handlers end. The rest is safe in the store, for another replica's sweep. */
+  async stop(): Promise<void> {
+    this.isStopped = true;
+    clearTimeout(this.timer);
+    for (const job of this.jobs) if (job.waitsFor) job.cancel(new Error("The consumer is stopping"));
+    await Promise.all(this.runs.values());
+  }
+
+  private async runKey(keyId: string): Promise<boolean> {
+    try {
+      while (true) {
+        this.lookAgain.delete(keyId);
+        const saved = await this.store.firstSaved(keyId);
+        if (!saved && !this.lookAgain.has(keyId)) return true;
+        if (this.isStopped) return false;
+        if (!saved) continue;
+        const job = new Job("store", saved.message);
+        this.jobs.add(job);
+        const goesOn = await this.process(job, { ...saved, keyId, owner: randomUUID() });
+        this.jobs.delete(job);
+        if (!goesOn) return false;
+      }
+    } catch (error) {
+      this.report(error);
+      return false;
+    } finally {
+      this.runs.delete(keyId);
+      this.lookAgain.delete(keyId);
+    }
+  }
+
+  private async refuseBlockedKeys(): Promise<void> {
+    const blocked = await this.store.keyIds(this.identity, { released: false, limit: 1 });
+    const why = `strictOrder is false, but ${this.identity} has keys that are blocked, with events that would never run.`;
+    const fix = "Keep strictOrder on until store.blockedKeys() is empty: replay those dead letters, or unblock them.";
+    this.refusal = blocked.length > 0 ? new Error(`${why} ${fix}`) : undefined;
+    if (this.refusal) this.host.refuse(this.refusal);
+  }
+
+  private report(cause: unknown): void {
+    if (this.hasWarned || this.isStopped) return;
+    this.hasWarned = true;
+    this.host.warn(new Error(`Could not read the saved events. ${asError(cause).message}`, { cause }));
+  }
+}
