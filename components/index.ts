@@ -1,8 +1,9 @@
 export type { ClientSettings } from "../table/expand/client-settings";
-export type * from "./args";
-export { DeadLetterQueue } from "./dead-letter-queue";
+export type * from "./args/rows";
+export type * from "./args/table";
+export { DeadLetterQueue, type DeadLetterQueueArgs } from "./dead-letter-queue";
+export { readStackTable } from "./inputs/config";
 export { Messaging, type MessagingOutputs } from "./messaging";
-export { OrderedTopic } from "./ordered-topic";
-export { ReliableSubscription } from "./reliable-subscription";
+export { OrderedTopic, type OrderedTopicArgs } from "./ordered-topic";
+export { ReliableSubscription, type ReliableSubscriptionArgs } from "./reliable-subscription";
 export type { Granted, Grantees } from "./resources/grants";
-export { readStackTable } from "./stack-table";

@@ -2,17 +2,18 @@ import * as pulumi from "@pulumi/pulumi";
 import { shortName, topicPath } from "../model/paths";
 import type { ResolvedTable } from "../model/resolved";
 import type { ClientSettings } from "../table/expand/client-settings";
-import type { MessagingArgs } from "./args/components";
+import type { MessagingArgs } from "./args/table";
 import { DeadLetterQueue } from "./dead-letter-queue";
-import { handDown, planTable } from "./inputs";
 import type { Outputs } from "./inputs/outputs";
+import { Prepared, prepareTable } from "./inputs/prepare";
 import { withoutStackTraces } from "./inputs/private-api";
 import { OrderedTopic } from "./ordered-topic";
 import { ReliableSubscription } from "./reliable-subscription";
+import { Access } from "./resources/access";
 import { declareChannels, declareDashboard } from "./resources/monitoring";
 import { grantOperators } from "./resources/operators";
-import { declareQuarantine } from "./resources/quarantine";
-import { declareApis, ServiceAgent } from "./resources/service-agent";
+import { declareApis, declareQuarantine } from "./resources/project";
+import type { Shared } from "./resources/shared";
 
 /** What services and people need to know of a deployed table, by row name. */
 export interface MessagingOutputs {
@@ -30,48 +31,64 @@ export class Messaging extends pulumi.ComponentResource {
   readonly outputs: MessagingOutputs;
 
   constructor(name: string, args: MessagingArgs, opts?: pulumi.ComponentResourceOptions) {
-    const { resolved, outputs } = planTable(args, opts);
+    const { table, outputs } = prepareTable(args, opts);
     super("reliable-pubsub:index:Messaging", name, {}, opts);
-    this.outputs = withoutStackTraces(this, () => this.declare(name, resolved, outputs));
+    this.outputs = withoutStackTraces(this, () => this.declare(name, table, outputs));
     this.registerOutputs({});
   }
 
-  private declare(name: string, resolved: ResolvedTable, outputs: Outputs): MessagingOutputs {
-    const child = { parent: this };
-    const afterApis = { ...child, dependsOn: declareApis(this, name, resolved) };
-    const agent = ServiceAgent.declare(name, resolved.project, outputs, afterApis);
-    const channels = declareChannels(name, resolved, outputs, afterApis);
-    const quarantineBucket = declareQuarantine(this, name, resolved, { agent, outputs });
-    const shared = { agent, outputs, channels, quarantineBucket, schemas: new Map() };
-    handDown(this, resolved, shared);
+  private declare(name: string, table: ResolvedTable, outputs: Outputs): MessagingOutputs {
+    const afterApis = { parent: this, dependsOn: declareApis(this, name, table) };
+    const access = Access.forTable(name, table.project, outputs, afterApis);
+    const channels = declareChannels(name, table, outputs, afterApis);
+    const quarantineBucket = declareQuarantine(this, name, table, { access, outputs });
+    const shared: Shared = { access, outputs, channels, quarantineBucket, schemas: new Map() };
 
-    const topics = new Map<string, OrderedTopic>();
-    for (const { name, row } of resolved.topics) {
-      this.topics[row] = new OrderedTopic(name, {}, child);
-      topics.set(topicPath(resolved.project, name), this.topics[row]);
-    }
-    const queues = new Map(resolved.queues.map(({ name }) => [name, new DeadLetterQueue(name, {}, child)]));
-    for (const { name, row, topic, deadLetter, copiesDeadLetters } of resolved.subscriptions) {
-      const args = {
-        topic: topics.get(topic) ?? queues.get(copiesDeadLetters ? shortName(topic) : "")?.topic.id ?? topic,
-        deadLetterQueue: queues.get(deadLetter?.topic ?? ""),
-      };
-      this.subscriptions[row] = new ReliableSubscription(name, args, child);
-    }
-
+    const queues = this.declareRows(table, shared);
+    const topics = Object.values(this.topics);
+    const subscriptions = Object.values(this.subscriptions);
     // Publishers come last: what they send before a subscription exists never reaches it.
-    for (const { row, publishers, publisherValues } of resolved.topics)
-      this.topics[row]!.grantPublish(outputs.members(publishers, publisherValues));
-    const rows = { topics: topics.values(), queues: queues.values(), subscriptions: Object.values(this.subscriptions) };
-    grantOperators(this, name, resolved, rows, shared);
-    if (resolved.dashboard) declareDashboard(name, resolved, outputs, afterApis);
+    for (const topic of topics) topic.grantOwnPublishers();
+    const targets = [
+      ...[...topics, ...subscriptions].map(({ grants }) => grants),
+      ...queues.flatMap(({ topicGrants, drainGrants }) => [topicGrants, drainGrants]),
+    ];
+    grantOperators(this, name, table, targets, shared);
+    if (table.dashboard) declareDashboard(name, table, outputs, afterApis);
 
     return {
-      topics: Object.fromEntries(Object.entries(this.topics).map(([row, { topic }]) => [row, topic.id])),
-      subscriptions: Object.fromEntries(
-        Object.entries(this.subscriptions).map(([row, { settings }]) => [row, settings]),
-      ),
+      topics: mapValues(this.topics, ({ topic }) => topic.id),
+      subscriptions: mapValues(this.subscriptions, ({ settings }) => settings),
       quarantineBucket,
     };
   }
+
+  /** Fills `topics` and `subscriptions`, and returns the queues. */
+  private declareRows(table: ResolvedTable, shared: Shared): DeadLetterQueue[] {
+    const child = { parent: this };
+    const prepared = <Parts>(parts: Parts): Prepared<Parts> => new Prepared(parts, () => shared);
+
+    const topicsByPath = new Map<string, OrderedTopic>();
+    for (const row of table.topics) {
+      const topic = new OrderedTopic(row.name, prepared(row), child);
+      this.topics[row.row] = topic;
+      topicsByPath.set(topicPath(row.project, row.name), topic);
+    }
+
+    const queues = new Map(table.queues.map((row) => [row.name, new DeadLetterQueue(row.name, prepared(row), child)]));
+
+    for (const row of table.subscriptions) {
+      const parts = {
+        row,
+        source: row.copiesDeadLetters ? queues.get(shortName(row.topic)) : topicsByPath.get(row.topic),
+        queue: row.deadLetter && queues.get(row.deadLetter.topic),
+      };
+      this.subscriptions[row.row] = new ReliableSubscription(row.name, prepared(parts), child);
+    }
+    return [...queues.values()];
+  }
+}
+
+function mapValues<T, U>(record: Record<string, T>, map: (value: T) => U): Record<string, U> {
+  return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, map(value)]));
 }

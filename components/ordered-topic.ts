@@ -1,42 +1,58 @@
 import type * as pubsub from "@pulumi/gcp/pubsub";
 import * as pulumi from "@pulumi/pulumi";
-import type { ResolvedTopic } from "../model/resolved";
+import { asPublic, type Public, type ResolvedTopic } from "../model/resolved";
+import { grantsOf } from "../table/expand/grants";
 import { ROLES } from "../table/expand/project";
 import { topicFields } from "../table/expand/pubsub";
-import type { OrderedTopicArgs } from "./args/components";
-import { planTopic, type Shared } from "./inputs";
+import { standaloneTopic } from "../table/resolve/standalone";
+import type { TopicRowArgs } from "./args/rows";
+import type { StandaloneArgs } from "./args/table";
+import { prepareAlone, Prepared } from "./inputs/prepare";
 import { Grants, type Granted, type Grantees } from "./resources/grants";
 import { declareSchema, declareTopic } from "./resources/pubsub";
+import type { Shared } from "./resources/shared";
+
+export interface OrderedTopicArgs extends StandaloneArgs, TopicRowArgs {}
 
 /** A topic whose subscriptions deliver each ordering key in order. `name` is its name in Google Cloud. */
 export class OrderedTopic extends pulumi.ComponentResource {
   readonly topic: pubsub.Topic;
   /** The arguments, checked and with every default filled in. */
-  readonly plan: ResolvedTopic;
+  readonly plan: Public<ResolvedTopic>;
+  /** @internal */
+  readonly row: ResolvedTopic;
   /** @internal */
   readonly shared: Shared;
-  /** @internal What must exist before anyone may publish, or their messages would reach nobody. */
-  readonly readers: pulumi.Resource[] = [];
   /** @internal */
   readonly grants: Grants;
 
-  constructor(name: string, args: OrderedTopicArgs = {}, opts?: pulumi.ComponentResourceOptions) {
-    const { resolved, isRow, sharedWith } = planTopic(name, args, opts);
+  constructor(
+    name: string,
+    args: OrderedTopicArgs | Prepared<ResolvedTopic> = {},
+    opts?: pulumi.ComponentResourceOptions,
+  ) {
+    const isInTable = args instanceof Prepared;
+    const { parts: row, sharedFor } = isInTable ? args : prepareAlone(name, args, opts, standaloneTopic);
     super("reliable-pubsub:index:OrderedTopic", name, {}, opts);
-    this.plan = resolved;
-    this.shared = sharedWith(this);
+    this.row = row;
+    this.plan = asPublic(row);
+    this.shared = sharedFor(this);
 
-    const schema = declareSchema(this, resolved, this.shared);
-    this.topic = declareTopic(this, resolved, topicFields(resolved), this.shared, schema);
-    this.grants = Grants.onTopic(this, resolved, this.topic);
-
-    // Messaging grants these itself, once it has declared the subscriptions.
-    if (!isRow) this.grantPublish(this.shared.outputs.members(resolved.publishers, resolved.publisherValues));
+    const schema = declareSchema(this, row, this.shared);
+    const keyGrants = this.shared.access.grantOutside(grantsOf(row));
+    this.topic = declareTopic(this, row, topicFields(row), keyGrants, this.shared, schema);
+    this.grants = Grants.onTopic(this, row, this.topic);
+    if (!isInTable) this.grantOwnPublishers();
     this.registerOutputs({});
   }
 
   /** Lets members publish, once the subscriptions declared so far exist. Asking twice makes one grant. */
   grantPublish<G extends Grantees>(members: G): Granted<G> {
-    return this.grants.add(ROLES.publish, members, [...this.readers]);
+    return this.grants.add(ROLES.publish, members);
+  }
+
+  /** @internal `Messaging` calls this once it has declared the topic's subscriptions. */
+  grantOwnPublishers(): void {
+    this.shared.access.grantOn(this.grants, grantsOf(this.row));
   }
 }

@@ -1,19 +1,40 @@
 import type * as pubsub from "@pulumi/gcp/pubsub";
 import * as pulumi from "@pulumi/pulumi";
-import type { ResolvedSubscription, Source } from "../model/resolved";
+import { asPublic, type Public, type ResolvedQueue, type ResolvedSubscription, type Source } from "../model/resolved";
 import { SECRET } from "../model/unknown";
 import { clientSettings, type ClientSettings } from "../table/expand/client-settings";
+import { grantsOf } from "../table/expand/grants";
 import { ROLES } from "../table/expand/project";
-import type { ReliableSubscriptionArgs } from "./args/components";
+import { standaloneSubscription, type StandaloneInput } from "../table/resolve/standalone";
+import type { SubscriptionRowArgs } from "./args/rows";
+import type { StandaloneArgs } from "./args/table";
 import { DeadLetterQueue } from "./dead-letter-queue";
-import { planSubscription } from "./inputs";
 import { secretFrom } from "./inputs/config";
 import type { Outputs } from "./inputs/outputs";
+import { prepareAlone, Prepared } from "./inputs/prepare";
 import { OrderedTopic } from "./ordered-topic";
 import { onceInEffect } from "./resources/grant-delay";
 import { Grants, type Granted, type Grantees } from "./resources/grants";
 import { declareAlerts } from "./resources/monitoring";
 import { declareSubscription } from "./resources/pubsub";
+
+export interface ReliableSubscriptionArgs extends StandaloneArgs, SubscriptionRowArgs {
+  /** The topic, or the name or path of one declared elsewhere. A change replaces the subscription. */
+  readonly topic: OrderedTopic | pulumi.Input<string>;
+  /** A queue to share with other subscriptions. Default: its own. */
+  readonly deadLetterQueue?: DeadLetterQueue;
+}
+
+/** A resolved row, and the components that it is attached to. */
+interface Parts {
+  readonly row: ResolvedSubscription;
+  /** What declares its topic, if this program does. That is a queue for a copy of dead letters. */
+  readonly source?: OrderedTopic | DeadLetterQueue;
+  /** A queue that is declared already. */
+  readonly queue?: DeadLetterQueue;
+  /** A queue that the subscription declares itself. */
+  readonly ownQueue?: ResolvedQueue;
+}
 
 /** A subscription called `name`, with its retries, its whole dead-letter path and its alerts. */
 export class ReliableSubscription extends pulumi.ComponentResource {
@@ -22,35 +43,37 @@ export class ReliableSubscription extends pulumi.ComponentResource {
   readonly deadLetterQueue?: DeadLetterQueue;
   readonly settings: pulumi.Output<ClientSettings>;
   /** The arguments, checked and with every default filled in. */
-  readonly plan: ResolvedSubscription;
+  readonly plan: Public<ResolvedSubscription>;
   /** @internal */
   readonly grants: Grants;
 
-  constructor(name: string, args: ReliableSubscriptionArgs, opts?: pulumi.ComponentResourceOptions) {
-    const source = args.topic instanceof OrderedTopic ? args.topic : undefined;
-    const { resolved, sharedWith } = planSubscription(name, args, opts, source);
+  constructor(name: string, args: ReliableSubscriptionArgs | Prepared<Parts>, opts?: pulumi.ComponentResourceOptions) {
+    const { parts, sharedFor } = args instanceof Prepared ? args : prepare(name, args, opts);
     super("reliable-pubsub:index:ReliableSubscription", name, {}, opts);
-    this.plan = resolved;
-    const shared = sharedWith(this);
-    const { agent, outputs } = shared;
+    const { row, source, ownQueue } = parts;
+    this.plan = asPublic(row);
+    const shared = sharedFor(this);
+    const { access, outputs } = shared;
+    const wanted = grantsOf(row);
 
-    const queue =
-      args.deadLetterQueue ??
-      (resolved.deadLetter?.drain ? new DeadLetterQueue(resolved.deadLetter.topic, {}, { parent: this }) : undefined);
+    const queue = ownQueue
+      ? new DeadLetterQueue(ownQueue.name, new Prepared(ownQueue, () => shared), { parent: this })
+      : parts.queue;
     this.deadLetterQueue = queue;
-    const { row, consumer, poisonHint, runbookUrl } = resolved;
-    queue?.sources.push(outputs.reveal<Source>({ row, name, consumer, poisonHint, runbookUrl }));
-    const topic = source?.topic.id ?? (resolved.copiesDeadLetters && (args.topic as pulumi.Input<string>));
-    const waitsFor = onceInEffect(name, this, agent.grantDelivery(resolved), [...agent.ready, ...(queue?.ready ?? [])]);
-    this.subscription = declareSubscription(this, resolved, shared, { topic, queue: queue?.topic.id }, waitsFor);
-    this.grants = Grants.onSubscription(this, resolved, this.subscription);
+    const { consumer, poisonHint, runbookUrl } = row;
+    queue?.sources.push(outputs.reveal<Source>({ row: row.row, name, consumer, poisonHint, runbookUrl }));
 
-    // Google forwards nothing unless its agent may also ack here.
-    const forwarding = resolved.deadLetter && this.grants.addAgent(ROLES.consume, agent.member);
-    source?.readers.push(forwarding ?? this.subscription);
-    this.grantConsume(outputs.members(resolved.subscribers, resolved.subscriberValues));
-    declareAlerts(this, resolved, [resolved], shared);
-    this.settings = this.subscription.id.apply(() => outputOf(resolved, outputs));
+    const waitsFor = onceInEffect(name, this, access.grantOutside(wanted), [...access.ready, ...(queue?.ready ?? [])]);
+    const links = { topic: source?.topic.id, queue: queue?.topic.id };
+    this.subscription = declareSubscription(this, row, shared, links, waitsFor);
+
+    this.grants = Grants.onSubscription(this, row, this.subscription);
+    const agentMayAck = access.grantOn(this.grants, wanted);
+    if (queue) access.grantOn(queue.topicGrants, wanted);
+    if (source instanceof OrderedTopic) source.grants.publishersWaitFor(this.subscription, ...agentMayAck);
+
+    declareAlerts(this, row, [row], shared);
+    this.settings = this.subscription.id.apply(() => outputOf(row, outputs));
     this.registerOutputs({});
   }
 
@@ -61,11 +84,31 @@ export class ReliableSubscription extends pulumi.ComponentResource {
   }
 }
 
+function prepare(
+  name: string,
+  args: ReliableSubscriptionArgs,
+  opts?: pulumi.ComponentResourceOptions,
+): Prepared<Parts> {
+  const { deadLetterQueue: queue, topic, ...rest } = args;
+  if (queue && !queue.row) {
+    const fix = "pass a DeadLetterQueue, or write another topic's path in deadLetter.topic";
+    throw new pulumi.RunError(`${name}.deadLetterQueue: ${fix}`);
+  }
+  const source = topic instanceof OrderedTopic ? topic : undefined;
+  const keys = { ...rest, project: rest.project ?? source?.row.project, topic: source ? undefined : topic };
+  const resolve = (input: StandaloneInput) => {
+    const resolution = standaloneSubscription(input, source?.row, queue?.row);
+    const [ownQueue] = resolution.resolved.queues;
+    return { ...resolution, parts: { row: resolution.parts, source, queue, ownQueue } };
+  };
+  return prepareAlone(name, keys, opts, resolve, source?.shared);
+}
+
 /** The default audience is the push URL, so a secret URL makes the whole output a secret. */
-function outputOf(resolved: ResolvedSubscription, outputs: Outputs): pulumi.Output<ClientSettings> {
-  const planned = clientSettings(resolved);
-  const settings = outputs.reveal<ClientSettings>(planned);
-  const secretKey = planned.verify?.audience === SECRET && resolved.push?.secretFrom;
+function outputOf(row: ResolvedSubscription, outputs: Outputs): pulumi.Output<ClientSettings> {
+  const marked = clientSettings(row);
+  const settings = outputs.reveal<ClientSettings>(marked);
+  const secretKey = marked.verify?.audience === SECRET && row.push?.secretFrom;
   if (!secretKey || !settings.verify) return pulumi.output(settings);
   return pulumi.output({ ...settings, verify: { ...settings.verify, audience: secretFrom(secretKey) } });
 }

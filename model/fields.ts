@@ -1,15 +1,20 @@
 // Between settings and Google's fields, which REST and Pulumi's provider spell alike.
 import type { Risk, Value } from "./risks";
-import type { Labels, Transform } from "./settings";
 import { isUnknown } from "./unknown";
 
 export type Json = Readonly<Record<string, unknown>>;
 
-/** How Google spells a value, where that is not as we hold it. */
+/** How Google spells a value, where that differs from the setting. */
 export interface Spelling {
-  read(field: never): unknown;
-  write(setting: never): unknown;
+  read(field: unknown): unknown;
+  write(setting: unknown): unknown;
   readonly isDuration?: true;
+}
+
+/** Both ends are allowed. */
+export interface Range {
+  readonly min: number;
+  readonly max: number;
 }
 
 export interface Setting {
@@ -18,6 +23,8 @@ export interface Setting {
   readonly as?: Spelling;
   /** What Google does when the field is left out, or a function of the other fields that says so. */
   readonly unset?: unknown;
+  /** What Google accepts, for a number. */
+  readonly range?: Range;
   /** Google cannot change it, so a change deletes the resource and what it holds. */
   readonly replaces?: true;
   /** Which changes delete messages at once. */
@@ -32,12 +39,22 @@ export interface Setting {
 
 export type AnySettings = Readonly<Record<string, Setting>>;
 
-/** Does not compile unless every key of `T`, and of its sections, has its line. */
-export type Settings<T> = {
-  readonly [K in keyof Required<T>]: NonNullable<T[K]> extends Value | Labels | readonly object[]
+/** Does not compile unless every key of `T`, and of its sections, has its line, and every number its range. */
+export type Settings<T> = { readonly [K in keyof Required<T>]: SettingFor<NonNullable<T[K]>> };
+
+type SettingFor<V> = [V] extends [number]
+  ? Setting & { readonly range: Range }
+  : [V] extends [Value | Labels | readonly object[]]
     ? Setting
-    : Setting & { readonly keys: Settings<NonNullable<T[K]>> };
-};
+    : Setting & { readonly keys: Settings<V> };
+
+export type Labels = Readonly<Record<string, string>>;
+
+export interface Transform {
+  readonly function: string;
+  readonly code: string;
+  readonly disabled?: boolean;
+}
 
 const same = <T>(value: T): T => value;
 
@@ -87,7 +104,7 @@ export function present(field: Json): Spelling {
   return { read: () => true, write: (isOn?: boolean) => (isOn ? field : undefined) };
 }
 
-/** Stops at a value that is not known, since nothing inside it is. */
+/** The value at a dotted path. A mark on the way is the result, since nothing inside it is known either. */
 export function fieldAt(json: unknown, dotted: string): unknown {
   if (json === undefined || isUnknown(json)) return json;
   const dot = dotted.indexOf(".");
@@ -95,41 +112,50 @@ export function fieldAt(json: unknown, dotted: string): unknown {
   return dot < 0 ? field : fieldAt(field, dotted.slice(dot + 1));
 }
 
-/** A setting that is not known is noted in `unknown`, by its dotted key. Text keeps its mark, and the rest read as unset. */
-export function readSettings<T>(settings: Settings<T>, json: unknown, unknown: Record<string, string>, at = ""): T {
-  const read = (key: string, { field, as, unset, keys }: Setting): unknown => {
+/**
+ * Reads settings from Google's fields. Each setting that is not known has its mark noted in `unknown`, by its dotted
+ * key. If it is text it keeps the mark, and otherwise it reads as unset.
+ */
+export function readSettings<T>(settings: Settings<T>, json: unknown, unknown: Record<string, string>, prefix = ""): T {
+  const read = (key: string, setting: Setting): unknown => {
+    const { field, as, unset, keys } = setting;
     const value = fieldAt(json, field);
-    const mark = firstMark(value, !keys && key !== "labels");
-    if (mark) unknown[at + key] = mark;
+    // A section's keys, and each label, are known or unknown one by one.
+    const mark = firstMark(value, { looksInside: !keys && key !== "labels" });
+    if (mark) unknown[prefix + key] = mark;
     if (keys) {
-      const section = value && !mark ? readSettings<Json>(keys, value, unknown, `${at}${key}.`) : {};
+      const section = value && !mark ? readSettings<Json>(keys, value, unknown, `${prefix}${key}.`) : {};
       return Object.values(section)[0] === undefined ? undefined : section;
     }
-    if (mark && value === mark && unset === undefined && !as?.isDuration && as !== COUNT) return mark;
+    if (mark && value === mark && unset === undefined && !setting.range) return mark;
     if (!value || mark) return typeof unset === "function" ? unset(json) : unset;
-    return as ? as.read(value as never) : value;
+    return as ? as.read(value) : value;
   };
   const values: Record<string, unknown> = {};
   for (const key in settings) values[key] = read(key, settings[key]);
   return values as T;
 }
 
-function firstMark(value: unknown, looksInside: boolean): string | undefined {
-  const parts = looksInside && typeof value === "object" ? Object.values(value ?? {}) : [value];
-  return parts.find(isUnknown) as string | undefined;
+function firstMark(value: unknown, { looksInside }: { looksInside: boolean }): string | undefined {
+  const parts: unknown[] = looksInside && typeof value === "object" ? Object.values(value ?? {}) : [value];
+  return parts.find((part): part is string => isUnknown(part));
 }
 
 export function writeFields<T>(settings: Settings<T>, values: Partial<T>): Json {
   const json: Record<string, unknown> = {};
   for (const key in settings) {
-    const { field, as, keys }: Setting = settings[key];
-    const value = values[key as keyof T];
-    const written = keys ? value && writeFields<Json>(keys, value) : as ? as.write(value as never) : value;
+    const setting: Setting = settings[key];
+    const written = writeField(setting, values[key]);
     if (written === undefined) continue;
-    const [outer, inner] = field.split(".") as [string, string?];
-    json[outer] = inner ? { ...(json[outer] as Json), [inner]: written } : written;
+    const [outer = "", inner] = setting.field.split(".");
+    json[outer] = inner ? Object.assign({}, json[outer], { [inner]: written }) : written;
   }
   return json;
+}
+
+function writeField({ keys, as }: Setting, value: unknown): unknown {
+  if (keys) return value && writeFields<Json>(keys, value);
+  return as ? as.write(value) : value;
 }
 
 /** Every setting by its dotted key, sections included, each with its whole field. */
@@ -147,14 +173,14 @@ export function byKey(settings: AnySettings): Map<string, Setting> {
 
 const isSection = (value: unknown): value is Json => typeof value === "object" && value?.constructor === Object;
 
-/** By dotted field. A list is one value. */
+/** Every value that is no section, by its dotted field. A list is one value. */
 export function leavesOf(json: Json): Json {
   const entries = Object.entries(json).flatMap(([name, value]) =>
     isSection(value) && Object.keys(value).length > 0
       ? Object.entries(leavesOf(value)).map(([inner, leaf]) => [`${name}.${inner}`, leaf])
       : [[name, value]],
   );
-  return Object.fromEntries(entries) as Json;
+  return Object.fromEntries(entries);
 }
 
 export function mergeFields(lower: Json, upper: Json = {}): Json {

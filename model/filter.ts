@@ -17,8 +17,8 @@ const NAMED_ESCAPES: Record<string, string> = { a: "\x07", b: "\b", f: "\f", n: 
 
 function unescaped(escape: string, body: string): string {
   if (/^["'`?\\]$/.test(body)) return body;
-  const number = body.length < 3 ? NaN : /^\d/.test(body) ? parseInt(body, 8) : parseInt(body.slice(1), 16);
-  if (number <= 0x10ffff) return String.fromCodePoint(number);
+  const codePoint = /^\d/.test(body) ? parseInt(body, 8) : parseInt(body.slice(1), 16);
+  if (body.length >= 3 && codePoint <= 0x10ffff) return String.fromCodePoint(codePoint);
   return NAMED_ESCAPES[body] ?? refuse(`${escape} is no escape that Google knows; for a backslash, write two`);
 }
 
@@ -38,7 +38,11 @@ export function parseFilter(text: string): Filter {
 
   const expected = (what: string): never =>
     refuse(`expected ${what}, found ${next < tokens.length ? show(tokens[next]) : "the end"}`);
-  const take = (token: string): boolean => tokens[next] === token && ++next > 0;
+  const take = (token: string): boolean => {
+    if (tokens[next] !== token) return false;
+    next++;
+    return true;
+  };
   const need = (token: string): boolean => take(token) || expected(show(token));
 
   function string(): string {
@@ -48,7 +52,12 @@ export function parseFilter(text: string): Filter {
     return token.slice(1, -1).replace(ESCAPE, unescaped);
   }
 
-  const key = (): string => (/^\w/.test(tokens[next] ?? "") ? tokens[next++]! : string());
+  function key(): string {
+    const token = tokens[next] ?? "";
+    if (!/^\w/.test(token)) return string();
+    next++;
+    return token;
+  }
 
   function comparison(): Filter {
     if (take("(")) {
@@ -95,7 +104,7 @@ export function matches(filter: Filter, attributes: Readonly<Record<string, stri
     case "equals":
       return attributes[filter.key] === filter.value;
     case "prefix":
-      return Object.hasOwn(attributes, filter.key) && attributes[filter.key]!.startsWith(filter.value);
+      return Object.hasOwn(attributes, filter.key) && Boolean(attributes[filter.key]?.startsWith(filter.value));
     case "NOT":
       return !matches(filter.operand, attributes);
     case "AND":

@@ -1,3 +1,4 @@
+// Finds a message that passes a filter.
 import { matches, parseFilter, type Filter } from "./filter";
 
 type Attributes = Record<string, string>;
@@ -24,14 +25,15 @@ function passing(filter: Filter): Attributes | undefined {
 
   const search = ([next, ...rest]: [string, Set<string>][], chosen: Attributes): Attributes | undefined => {
     if (!next) return matches(filter, chosen) ? chosen : undefined;
+    const [key, values] = next;
     let found = search(rest, chosen);
-    for (const value of next[1]) found ??= search(rest, { ...chosen, [next[0]]: value });
+    for (const value of values) found ??= search(rest, { ...chosen, [key]: value });
     return found;
   };
   return search([...choices], {});
 }
 
-/** Undefined if Google would refuse to publish them. It adds `goog` attributes itself, on a topic with a schema. */
+/** The attributes, unless Google would refuse to publish them. It sets `goog` attributes itself, on a topic with a schema. */
 export function publishable(attributes: Attributes | undefined): Attributes | undefined {
   return Object.keys(attributes ?? {}).some((key) => /^(goog|$)/i.test(key)) ? undefined : attributes;
 }

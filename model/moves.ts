@@ -1,10 +1,10 @@
 // A subscription that takes over from others lists them in its labels, so that the live project alone tells of a move.
 import { hash } from "node:crypto";
+import type { Labels } from "./fields";
 import { projectOf, shortName, subscriptionPath } from "./paths";
-import type { Labels } from "./settings";
 import type { Subscription } from "./topology";
 
-/** The place among the former names, oldest first, and that name's token. The value is the name, if a label can hold it. */
+/** A label's key has a former name's position, oldest first, and its token. The value is the name, if a label can hold it. */
 const LABEL = /^formerly-(\d+)-([\da-f]{8})$/;
 
 type Labelled = Pick<Subscription, "path" | "labels">;
@@ -27,11 +27,11 @@ export const isFormerlyLabel = (key: string): boolean => LABEL.test(key);
 export function formerly({ path, labels }: Labelled): { token: string; name?: string }[] {
   return Object.entries(labels)
     .flatMap(([key, name]) => {
-      const [, place, token] = LABEL.exec(key) ?? [];
+      const [, position, token] = LABEL.exec(key) ?? [];
       const isWhole = token && tokenOf(subscriptionPath(projectOf(path), name)) === token;
-      return token ? [{ place: Number(place), token, name: isWhole ? name : undefined }] : [];
+      return token ? [{ position: Number(position), token, name: isWhole ? name : undefined }] : [];
     })
-    .sort((a, b) => a.place - b.place);
+    .sort((a, b) => a.position - b.position);
 }
 
 /** The token of the row's oldest name, which all its later ones share. */
@@ -43,11 +43,11 @@ export function wasCalled(subscription: Labelled, path: string): boolean {
   return subscription.path === path || formerly(subscription).some(({ token }) => token === tokenOf(path));
 }
 
-/** Finds the newest of these that has taken over from a path. */
+/** Gives a function that finds the newest of `subscriptions` to have taken over from a path. */
 export function successorAmong<T extends Labelled>(subscriptions: readonly T[]): (path: string) => T | undefined {
   const heirs = subscriptions
     .map((each) => ({ each, former: formerly(each) }))
     .sort((a, b) => a.former.length - b.former.length);
   const byToken = new Map(heirs.flatMap(({ each, former }) => former.map(({ token }) => [token, each])));
-  return (path) => (byToken.size > 0 ? byToken.get(tokenOf(path)) : undefined);
+  return (path) => byToken.get(tokenOf(path));
 }

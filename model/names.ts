@@ -67,11 +67,12 @@ export function parseBigQueryTable(text: string): BigQueryTable {
   return { project, dataset, table };
 }
 
-/** `PROJECT.dataset.table`. One that is not known yet has its mark in every part. */
+/** `PROJECT.dataset.table`, or the mark of a table that is not known yet. */
 export function tableId({ project, dataset, table }: Required<BigQueryTable>): string {
   return isUnknown(table) ? table : `${project}.${dataset}.${table}`;
 }
 
+/** Fills in the project. Text is a mark, which then stands in every part. */
 export function tableIn(table: BigQueryTable | string, project: string): Required<BigQueryTable> {
   if (typeof table === "string") return { project: table, dataset: table, table };
   return { ...table, project: table.project ?? project };

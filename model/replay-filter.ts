@@ -27,7 +27,7 @@ export function readReplayClause(filter: string): (ReplayAddress & { readonly ro
   return key && token ? { key, token, rowFilter } : undefined;
 }
 
-/** Takes our clause off a filter only if it is this row's own, byte for byte. A copied one is another's. */
+/** Takes the replay clause off a filter, if it is this subscription's own. A copied clause addresses another subscription. */
 export function splitFilter(subscription: Subscription): { isolateReplays: boolean; filter?: string } {
   const { path, topic, filter } = subscription;
   const own = { ...replayAddress(topic, path), token: firstTokenOf(subscription) };

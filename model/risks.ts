@@ -1,8 +1,8 @@
-// Tests of one setting's change, for saying what it puts at risk.
+// Tests of one setting's change, with which settings.ts and keys.ts say what a change puts at risk.
 export type Value = string | number | boolean | readonly string[] | undefined;
 export type Risk = (before: Value, after: Value) => boolean;
 
-const items = (value: Value): readonly string[] => (Array.isArray(value) ? (value as string[]) : []);
+const items = (value: Value): readonly string[] => (typeof value === "object" ? value : []);
 
 export const gone: Risk = (before, after) => Boolean(before) && !after;
 export const arrives: Risk = (before, after) => gone(after, before);
@@ -18,3 +18,7 @@ export const widens: Risk = (before, after) =>
 export const tightens: Risk = (before, after) => after !== undefined && (before === undefined || lower(before, after));
 export const wasSet: Risk = (before) => before !== undefined;
 export const isSet: Risk = (_, after) => after !== undefined;
+
+export function anyOf(...risks: Risk[]): Risk {
+  return (before, after) => risks.some((risk) => risk(before, after));
+}

@@ -1,7 +1,9 @@
-// Avro and protobuf definitions, read by real parsers. Both are loaded late, since few tables have a schema.
-import type * as Avro from "avsc";
-import type * as Protobuf from "protobufjs";
+// Avro and protobuf definitions, read by real parsers.
+import avro from "avsc";
+import protobuf from "protobufjs";
+import { messageOf, refuse } from "../text/errors";
 import type { Json } from "./fields";
+import type { Schema } from "./topology";
 
 export interface Definition {
   /** `avro` or `protobuf`. */
@@ -12,81 +14,112 @@ export interface Definition {
 const COMMENT_OR_STRING = /\/\*[^]*?\*\/|\/\/.*|("(?:\\.|[^\\"])*")/g;
 const NEWER_EDITION = /(\bedition\s*=\s*["'])(?!2023)(20[2-9]\d)/;
 
-/** Throws why Google would refuse it. Returns a doubt where it is in public use, but our parser is not the judge. */
-export function checkDefinition({ type, definition }: Definition): string | undefined {
-  if (type === "protobuf") {
-    topMessage(definition);
-    const edition = NEWER_EDITION.exec(definition)?.[2];
-    return edition && `edition ${edition} was checked as 2023, the newest that our parser knows`;
+/** From Google's spelling of the type to the table's. */
+export function definitionOf({ type, definition }: Schema): Definition {
+  return { type: type.replace("PROTOCOL_BUFFER", "protobuf").toLowerCase(), definition };
+}
+
+/** Throws a `Refusal` if Google would refuse it. `doubt` is set where Google may know more than our parser. */
+export function checkDefinition({ type, definition }: Definition): { doubt?: string } {
+  try {
+    return type === "avro" ? checkAvro(definition) : checkProtobuf(definition);
+  } catch (error) {
+    refuse(messageOf(error));
   }
+}
+
+function checkAvro(definition: string): { doubt?: string } {
   // Avro's own implementations disagree on which defaults fit.
   avroType(definition, { withDefaults: false });
-  const hasComment = definition.replace(COMMENT_OR_STRING, "$1") !== definition;
-  return hasComment ? "it was checked without its comments, which Avro's specification does not have" : undefined;
+  if (withoutComments(definition) === definition) return {};
+  return { doubt: "it was checked without its comments, which Avro's specification does not have" };
 }
 
-/** Why Google would refuse `after` as a revision of `before`, which are of one type. */
-export function incompatibility(before: Definition, after: Definition): string | undefined {
+function checkProtobuf(definition: string): { doubt?: string } {
+  topMessage(definition);
+  const edition = NEWER_EDITION.exec(definition)?.[2];
+  return { doubt: edition && `edition ${edition} was checked as 2023, the newest that our parser knows` };
+}
+
+/** Why Google would refuse `after` as a revision of `before`, which has the same type. */
+export function whyIncompatible(before: Definition, after: Definition): string | undefined {
   try {
-    if (after.type === "protobuf") return protobufChange(topMessage(before.definition), topMessage(after.definition));
-    const [old, now] = [before, after].map(({ definition }) => avroType(definition, { withDefaults: true }));
-    now!.createResolver(old!);
-    old!.createResolver(now!);
+    if (after.type === "protobuf") checkProtobufRevision(topMessage(before.definition), topMessage(after.definition));
+    else checkAvroRevision(before.definition, after.definition);
     return undefined;
   } catch (error) {
-    return (error as Error).message;
+    return messageOf(error);
   }
 }
 
-function avroType(definition: string, { withDefaults }: { withDefaults: boolean }): Avro.Type {
-  const { Type } = require("avsc") as typeof Avro;
-  const json = definition.replace(COMMENT_OR_STRING, "$1");
-  const schema = JSON.parse(json, (key, value: unknown) =>
+/** Each revision must be able to read the other's messages. */
+function checkAvroRevision(before: string, after: string): void {
+  const old = avroType(before, { withDefaults: true });
+  const now = avroType(after, { withDefaults: true });
+  now.createResolver(old);
+  old.createResolver(now);
+}
+
+function withoutComments(definition: string): string {
+  return definition.replace(COMMENT_OR_STRING, "$1");
+}
+
+function avroType(definition: string, { withDefaults }: { withDefaults: boolean }): avro.Type {
+  const schema: avro.Schema = JSON.parse(withoutComments(definition), (key, value: unknown) =>
     withDefaults || key !== "default" ? withNullFirst(value) : undefined,
-  ) as Avro.Schema;
-  return Type.forSchema(schema, { noAnonymousTypes: true, wrapUnions: true });
+  );
+  return avro.Type.forSchema(schema, { noAnonymousTypes: true, wrapUnions: true });
 }
 
-/** Our parser wants a default to fit a union's first branch, and `["string", "null"]` with the default null is common. */
+/** avsc wants a default to fit a union's first branch, and `["string", "null"]` with the default null is common. */
 function withNullFirst(value: unknown): unknown {
-  const { type, default: fallback } = Object(value) as Json;
-  if (fallback !== null || !Array.isArray(type) || type.indexOf("null") < 1) return value;
-  return { ...(value as Json), type: type.toSorted((a, b) => Number(b === "null") - Number(a === "null")) };
+  const field: Json = Object(value);
+  const { type } = field;
+  if (field.default !== null || !Array.isArray(type) || type.indexOf("null") < 1) return value;
+  return { ...field, type: type.toSorted((a, b) => Number(b === "null") - Number(a === "null")) };
 }
 
-function topMessage(definition: string): Protobuf.Type {
-  const { parse, Type } = require("protobufjs") as typeof Protobuf;
-  const { imports, root, package: inside } = parse(definition.replace(NEWER_EDITION, "$12023"), { keepCase: true });
-  if (imports?.length) throw new Error("Pub/Sub takes no imports");
-  root.resolveAll();
-  const [message, second] = (inside ? root.define(inside) : root).nestedArray.filter((each) => each instanceof Type);
-  if (!message || second) throw new Error("Pub/Sub takes exactly one top-level message; nest the others in it");
+function topMessage(definition: string): protobuf.Type {
+  const parsed = protobuf.parse(definition.replace(NEWER_EDITION, "$12023"), { keepCase: true });
+  if (parsed.imports?.length) refuse("Pub/Sub takes no imports");
+  parsed.root.resolveAll();
+  const namespace = parsed.package ? parsed.root.define(parsed.package) : parsed.root;
+  const [message, second] = namespace.nestedArray.filter((each) => each instanceof protobuf.Type);
+  if (!message || second) refuse("Pub/Sub takes exactly one top-level message; nest the others in it");
   return message;
 }
 
 /** A revision may only add or remove fields that are not required. */
-function protobufChange(before: Protobuf.Type, after: Protobuf.Type): string | undefined {
-  const [old, now] = [fieldsOf(before), fieldsOf(after)];
-  for (const key of new Set([...old.keys(), ...now.keys()])) {
-    const [was, is] = [old.get(key), now.get(key)];
-    if (was && is && was !== is) return `\`${was}\` becomes \`${is}\``;
-    const isInBoth = [old, now].every((fields) => !key.includes(" ") || fields.has(key.slice(0, key.lastIndexOf(" "))));
-    if (was !== is && isInBoth && (was ?? is)!.startsWith("required")) return `\`${(was ?? is)!}\` comes or goes`;
+function checkProtobufRevision(before: protobuf.Type, after: protobuf.Type): void {
+  const old = fieldsOf(before);
+  const now = fieldsOf(after);
+  for (const [path, declaration] of [...old, ...now]) {
+    const was = old.get(path);
+    const is = now.get(path);
+    if (was === is) continue;
+    if (was && is) refuse(`\`${was}\` becomes \`${is}\``);
+    const parent = path.split(" ").slice(0, -1).join(" ");
+    const isParentInBoth = !parent || (old.has(parent) && now.has(parent));
+    if (isParentInBoth && declaration.startsWith("required")) refuse(`\`${declaration}\` comes or goes`);
   }
-  return undefined;
 }
 
 /** Each field's declaration, under the path of numbers that leads to it, and again under its name. */
-function fieldsOf(type: Protobuf.Type, at = "", seen = new Set<object>()): Map<string, string> {
+function fieldsOf(type: protobuf.Type, parent = "", seen = new Set<object>()): Map<string, string> {
   seen.add(type);
   return new Map(
     type.fieldsArray.flatMap((field): [string, string][] => {
-      const { id, name, required, repeated, resolvedType: inner } = field;
-      const valueType = inner?.name ?? field.type;
-      const label = (required && "required ") || (repeated && "repeated ") || "";
-      const text = `${label}${field.map ? `map<${(field as unknown as Protobuf.MapField).keyType}, ${valueType}>` : valueType} ${name} = ${id}`;
-      const nested = inner && "fieldsArray" in inner && !seen.has(inner) ? fieldsOf(inner, `${at}${id} `, seen) : [];
-      return [[`${at}${id}`, text], [at + name, text], ...nested];
+      const { id, name, resolvedType: inner } = field;
+      const declaration = `${typeOf(field)} ${name} = ${id}`;
+      const nested = inner instanceof protobuf.Type && !seen.has(inner) ? fieldsOf(inner, `${parent}${id} `, seen) : [];
+      return [[parent + id, declaration], [parent + name, declaration], ...nested];
     }),
   );
+}
+
+function typeOf(field: protobuf.Field | protobuf.MapField): string {
+  const valueType = field.resolvedType?.name ?? field.type;
+  if (field instanceof protobuf.MapField) return `map<${field.keyType}, ${valueType}>`;
+  if (field.required) return `required ${valueType}`;
+  return field.repeated ? `repeated ${valueType}` : valueType;
 }

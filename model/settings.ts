@@ -1,6 +1,6 @@
-// Each of Google's settings: its field, its default, whether a change replaces the resource, and what a change risks.
-// The components, the readers, `diff`, `audit` and `import` all work from these tables.
-import { DAY } from "../text/duration";
+// Each of Google's settings: its field, default and range, whether a change replaces the resource, and what a change risks.
+// The table's schema, the components, the readers, the rules, `diff` and `import` all work from these lines.
+import { DAY, MINUTE } from "../text/duration";
 import {
   AVRO_OR_TEXT,
   COUNT,
@@ -13,18 +13,13 @@ import {
   TABLE_ID,
   UPPER_CASE,
   type Json,
+  type Labels,
+  type Range,
   type Setting,
   type Settings,
+  type Transform,
 } from "./fields";
 import { arrives, gains, gone, isSet, lower, tightens, wasSet, widens } from "./risks";
-
-export type Labels = Readonly<Record<string, string>>;
-
-export interface Transform {
-  readonly function: string;
-  readonly code: string;
-  readonly disabled?: boolean;
-}
 
 /** Durations are in seconds, and a setting that is off is absent or false. */
 export interface SubscriptionSettings {
@@ -85,6 +80,9 @@ export interface BucketSettings {
   readonly kmsKey?: string;
 }
 
+const RETENTION: Range = { min: 10 * MINUTE, max: 31 * DAY };
+const BACKOFF: Range = { min: 0, max: 600 };
+
 /** New code can drop or change messages. */
 const TRANSFORMS: Setting = { field: "messageTransforms", as: FUNCTIONS, weakens: gains };
 
@@ -97,16 +95,23 @@ export const SUBSCRIPTION: Settings<SubscriptionSettings> = {
     field: "ackDeadlineSeconds",
     as: SECONDS,
     unset: ({ enableExactlyOnceDelivery }: Json) => (enableExactlyOnceDelivery ? 60 : 10),
+    range: { min: 10, max: 600 },
   },
-  retention: { field: "messageRetentionDuration", as: DURATION, unset: 7 * DAY, loses: lower },
+  retention: { field: "messageRetentionDuration", as: DURATION, unset: 7 * DAY, range: RETENTION, loses: lower },
   retainAcked: { field: "retainAckedMessages", unset: false, weakens: gone },
-  expiration: { field: "expirationPolicy", as: EXPIRATION, unset: 31 * DAY, weakens: tightens },
+  expiration: {
+    field: "expirationPolicy",
+    as: EXPIRATION,
+    unset: 31 * DAY,
+    range: { min: DAY, max: Infinity },
+    weakens: tightens,
+  },
   retry: {
     field: "retryPolicy",
     weakens: gone,
     keys: {
-      minBackoff: { field: "minimumBackoff", as: DURATION, unset: 10 },
-      maxBackoff: { field: "maximumBackoff", as: DURATION, unset: 600, weakens: lower },
+      minBackoff: { field: "minimumBackoff", as: DURATION, unset: 10, range: BACKOFF },
+      maxBackoff: { field: "maximumBackoff", as: DURATION, unset: 600, range: BACKOFF, weakens: lower },
     },
   },
   deadLetter: {
@@ -114,7 +119,7 @@ export const SUBSCRIPTION: Settings<SubscriptionSettings> = {
     weakens: gone,
     keys: {
       topic: { field: "deadLetterTopic" },
-      maxAttempts: { field: "maxDeliveryAttempts", unset: 5, weakens: lower },
+      maxAttempts: { field: "maxDeliveryAttempts", unset: 5, range: { min: 5, max: 100 }, weakens: lower },
     },
   },
   // A push or an export takes messages away from whoever pulls them now, or sends them somewhere new.
@@ -147,9 +152,9 @@ export const SUBSCRIPTION: Settings<SubscriptionSettings> = {
       bucket: { field: "bucket", weakens: isSet },
       prefix: { field: "filenamePrefix" },
       suffix: { field: "filenameSuffix" },
-      maxDuration: { field: "maxDuration", as: DURATION, unset: 300 },
-      maxBytes: { field: "maxBytes", as: COUNT },
-      maxMessages: { field: "maxMessages", as: COUNT },
+      maxDuration: { field: "maxDuration", as: DURATION, unset: 300, range: { min: MINUTE, max: 10 * MINUTE } },
+      maxBytes: { field: "maxBytes", as: COUNT, range: { min: 1000, max: 10 * 1024 ** 3 } },
+      maxMessages: { field: "maxMessages", as: COUNT, range: { min: 1000, max: Infinity } },
       // Text files have no attributes.
       format: { field: "avroConfig", as: AVRO_OR_TEXT, unset: "text", weakens: (_, after) => after === "text" },
       datePattern: { field: "filenameDatetimeFormat" },
@@ -166,22 +171,27 @@ export const TOPIC: Settings<TopicSettings> = {
   regions: { field: "messageStoragePolicy.allowedPersistenceRegions", as: SORTED, unset: [], weakens: widens },
   enforceInTransit: { field: "messageStoragePolicy.enforceInTransit", weakens: gone },
   transforms: TRANSFORMS,
-  retention: { field: "messageRetentionDuration", as: DURATION, loses: lower },
+  retention: { field: "messageRetentionDuration", as: DURATION, range: RETENTION, loses: lower },
   schema: {
     field: "schemaSettings",
-    // A new one refuses whoever does not fit it, waiting dead letters too.
+    // A new schema refuses the messages that do not fit it, waiting dead letters too.
     weakens: () => true,
     keys: { path: { field: "schema" }, encoding: { field: "encoding", as: UPPER_CASE } },
   },
   labels: { field: "labels", unset: {} },
 };
 
-/** Of the fields that have no setting, those that are known to replace a topic or subscription. */
+/** The fields without a line above whose change is known to replace a topic or subscription. */
 export const REPLACING_EXTRAS = /^tags(\.|$)/;
 
 /** In the provider's spelling, since only programs and plans are read for buckets. */
 export const BUCKET: Settings<BucketSettings> = {
   location: { field: "location", replaces: true },
-  retention: { field: "retentionPolicy.retentionPeriod", as: COUNT, weakens: lower },
+  retention: {
+    field: "retentionPolicy.retentionPeriod",
+    as: COUNT,
+    range: { min: 1, max: 36500 * DAY },
+    weakens: lower,
+  },
   kmsKey: { field: "encryption.defaultKmsKeyName", weakens: wasSet },
 };

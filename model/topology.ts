@@ -1,6 +1,6 @@
-// Pub/Sub and what surrounds it, as Google would hold them. A table, a program and a live project are each read into this.
+// Pub/Sub and what surrounds it, as Google would hold them. A table, a program and a plan are each read into this.
 import type { Json } from "./fields";
-import { groupBy } from "./group-by";
+import { groupBy, type NonEmpty } from "./group-by";
 import type { Value } from "./risks";
 import type { BucketSettings, SubscriptionSettings, TopicSettings } from "./settings";
 import { unknownFrom } from "./unknown";
@@ -9,20 +9,23 @@ export const DELETED_TOPIC = "_deleted-topic_";
 export const DELETED_SCHEMA = "_deleted-schema_";
 
 export interface Topology {
-  readonly topics: readonly Topic[];
-  readonly subscriptions: readonly Subscription[];
-  readonly schemas: readonly Schema[];
-  readonly grants: readonly Grant[];
+  readonly topics: readonly WithDeclaration<Topic>[];
+  readonly subscriptions: readonly WithDeclaration<Subscription>[];
+  readonly schemas: readonly WithDeclaration<Schema>[];
+  readonly grants: readonly DeclaredGrant[];
   /** Bindings and policies that list no member. They grant nothing, and take away what other resources grant. */
-  readonly emptyGrants?: readonly Grant[];
-  readonly alertPolicies: readonly AlertPolicy[];
+  readonly emptyGrants?: readonly DeclaredGrant[];
+  readonly alertPolicies: readonly WithDeclaration<AlertPolicy>[];
   readonly channels: readonly Channel[];
-  readonly buckets: readonly Bucket[];
-  /** What is declared beside them. */
+  readonly buckets: readonly WithDeclaration<Bucket>[];
+  /** The declared resources of any other type. */
   readonly others: readonly Declared[];
-  /** The top-level keys of the tables that it comes from. */
+  /** The top-level keys of the tables that the topology comes from. */
   readonly table?: Flat;
 }
+
+/** A resource of a table, a program or a plan. One that is read from a live project has no declaration. */
+export type WithDeclaration<T> = T & { readonly declaration: Declaration };
 
 /** Settings by dotted key. A section's own key is true while it is on. */
 export type Flat = Readonly<Record<string, Value>>;
@@ -34,9 +37,9 @@ export interface Declaration {
   readonly name: string;
   readonly aliases: readonly string[];
   readonly protect: boolean;
-  /** Deleting it leaves what it made in place. */
+  /** The tool leaves the real resource in place when this one is deleted. */
   readonly isRetained?: boolean;
-  /** What the tool itself has planned for it. */
+  /** In a plan: what the tool will do to the resource. */
   readonly step?: "keep" | "update" | "create" | "replace";
   readonly position?: Position;
 }
@@ -55,13 +58,13 @@ export interface Declared extends Declaration {
 
 export type Role = "topic" | "subscription" | "dead-letter topic" | "drain" | "quarantine bucket";
 
-/** What our components add to a resource. */
+/** What the table says of a resource that its components declare. */
 export interface Row {
   readonly role: Role;
   /** The rows that ask for it, such as `subscriptions.jobs-sub`. */
-  readonly keys: readonly string[];
+  readonly keys: Readonly<NonEmpty<string>>;
   readonly isAdopting: boolean;
-  /** The keys for which Google has no field. */
+  /** The values of the keys in keys.ts. */
   readonly settings: Flat;
 }
 
@@ -95,14 +98,16 @@ export interface Schema {
 }
 
 export interface Grant {
-  /** If it is declared by a resource that sets all members of its role, or the whole policy. */
-  readonly form?: "Binding" | "Policy";
   /** The path of a topic, subscription, project, key, table or bucket. */
   readonly resource: string;
   readonly role: string;
   readonly member: string;
   readonly condition?: object;
-  readonly declaration?: Declaration;
+}
+
+export interface DeclaredGrant extends WithDeclaration<Grant> {
+  /** Set if its resource sets all the members of a role, or the whole policy. */
+  readonly form?: "Binding" | "Policy";
 }
 
 /** Google's JSON, as far as it is read. */
@@ -123,8 +128,7 @@ export interface AlertPolicy {
     readonly conditionPrometheusQueryLanguage?: { readonly query: string };
     readonly conditionMonitoringQueryLanguage?: { readonly query: string };
   }[];
-  readonly declaration?: Declaration;
-  /** For one of ours, its key under `alerts`. */
+  /** For a policy of a table's row: its key under `alerts`. */
   readonly key?: string;
 }
 
@@ -152,14 +156,19 @@ export function rewindWindow(
   return Math.max(topicRetention, retainAcked ? retention : 0);
 }
 
-/** The dead-letter topic that takes messages off this subscription. Its own topic does not: that is a loop. */
+/** False once its topic is deleted or has detached it. */
+export function isAttached({ topic, detached }: Subscription): boolean {
+  return !detached && topic !== DELETED_TOPIC;
+}
+
+/** The dead-letter topic that takes messages off a subscription. Its own topic does not count, since that is a loop. */
 export function queueOf({ deadLetter, topic, detached }: Subscription): string | undefined {
   return detached || deadLetter?.topic === topic ? undefined : deadLetter?.topic;
 }
 
-/** By the path of the dead-letter topic that they forward to. Those with none are left out. */
-export function byQueue(subscriptions: readonly Subscription[]): Map<string, Subscription[]> {
-  return groupBy(subscriptions.filter(queueOf), (each) => queueOf(each)!);
+/** Subscriptions by the path of the dead-letter topic that they forward to. One that has none is left out. */
+export function byQueue<T extends Subscription>(subscriptions: readonly T[]): Map<string, NonEmpty<T>> {
+  return groupBy(subscriptions.filter(queueOf), (each) => queueOf(each) ?? "");
 }
 
 export function byPath<T extends { readonly path: string }>(resources: readonly T[]): Map<string, T> {

@@ -3,15 +3,18 @@ const MARK = /⟨(?:not known yet|secret)[^⟩]*⟩/g;
 
 export const SECRET = "⟨secret⟩";
 
-/** Where several secrets must be told apart. */
+/** A mark for one of several secrets that must be told apart. */
 export function secretNumbered(number: number): string {
   return `⟨secret ${number}⟩`;
 }
 
-/** Two with the same source are the same value. */
+/** Two marks with the same source stand for the same value. */
 export function unknownFrom(source: string): string {
   return `⟨not known yet: ${source.replace(/[⟨⟩]/g, "").replaceAll("/", "∕")}⟩`;
 }
+
+/** The end of the quarantine bucket's name. */
+export const RANDOM_SUFFIX = unknownFrom("a random suffix");
 
 /** Whether a value, or some of its text, is secret or not known yet. */
 export function isUnknown(value: unknown): boolean {

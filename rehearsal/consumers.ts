@@ -29,8 +29,10 @@ export function pullConsumer(client: v1.SubscriberClient, subscription: string):
         const [{ receivedMessages }] = await client.pull({ subscription, maxMessages: 1000, returnImmediately: true });
         if (!receivedMessages?.length) break;
         const ackIds: string[] = [];
-        for (const { ackId, message } of receivedMessages)
-          (consumer.handler(message?.attributes ?? {}) ? ackIds : failed).push(ackId!);
+        for (const { ackId, message } of receivedMessages) {
+          const isAcked = consumer.handler(message?.attributes ?? {});
+          if (ackId) (isAcked ? ackIds : failed).push(ackId);
+        }
         if (ackIds.length > 0) await client.acknowledge({ subscription, ackIds });
       }
       while (failed.length > 0)
@@ -40,6 +42,7 @@ export function pullConsumer(client: v1.SubscriberClient, subscription: string):
   return consumer;
 }
 
+/** How long a push consumer waits for another request: once it has all that it expects, and until then. */
 const QUIET_MS = 60;
 const PATIENCE_MS = 5000;
 
@@ -62,10 +65,9 @@ export class PushEndpoint {
       handler: () => true,
       setRunning: (running) => client.modifyPushConfig({ subscription, pushConfig: running ? { pushEndpoint } : {} }),
       work: async (expected = () => true) => {
-        const waiting = (): boolean =>
-          Date.now() - Math.max(started, this.lastRequestAt) < (expected() ? QUIET_MS : PATIENCE_MS);
         const started = Date.now();
-        while (waiting()) await sleep(10);
+        const quietForMs = (): number => Date.now() - Math.max(started, this.lastRequestAt);
+        while (quietForMs() < (expected() ? QUIET_MS : PATIENCE_MS)) await sleep(10);
       },
     };
     this.consumers.push(consumer);

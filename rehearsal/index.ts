@@ -1,16 +1,16 @@
-import { getHeapStatistics } from "node:v8";
+// Deploys what a stack or a plan declares into a sandbox of its own, and takes every subscription down its failure path.
 import { groupBy } from "../model/group-by";
+import { findingsIn, type Finding } from "../model/judge";
 import { attributesThatPass } from "../model/matching-attributes";
 import { shortName } from "../model/paths";
 import { unknownsIn, type UnknownValue } from "../model/read/unknowns";
-import { findingsIn } from "../model/rules";
-import type { Finding } from "../model/rules/finding";
-import { byPath, type Resource, type Subscription, type Topic } from "../model/topology";
+import type { Topology } from "../model/topology";
 import { topologyIn, type Reading } from "../review/program";
 import { startSandbox, type Inventory } from "../sandbox";
 import { DAY } from "../text/duration";
 import { UsageError } from "../text/errors";
 import { nearest } from "../text/suggest";
+import { cannotTell, failed, notApplicable, type Cell, type Column } from "./cells";
 import { deploy } from "./deploy";
 import { isStandIn } from "./deploy/stand-ins";
 import { eventsArriveInOrder } from "./scenes/order";
@@ -18,13 +18,13 @@ import { poisonReachesTheDrain } from "./scenes/poison";
 import { alertsClose } from "./scenes/recovery";
 import { replayReachesOneSubscription } from "./scenes/replay";
 import { stoppedConsumerAlerts } from "./scenes/stopped-consumer";
-import { CHECKS, failed, notApplicable, Stage, untold, type Cell, type Check, type LiveRow, type Row } from "./stage";
+import { isPlayable, Stage, type PlayableSubject, type Subject } from "./stage";
 
-const SCENES: readonly [string, (rows: readonly LiveRow[], stage: Stage) => Promise<void>][] = [
-  ["publishing in order", eventsArriveInOrder],
-  ["stopping the consumers", stoppedConsumerAlerts],
-  ["sending poison", poisonReachesTheDrain],
-  ["replaying", replayReachesOneSubscription],
+const SCENES = [
+  { title: "publishing in order", play: eventsArriveInOrder },
+  { title: "stopping the consumers", play: stoppedConsumerAlerts },
+  { title: "sending poison", play: poisonReachesTheDrain },
+  { title: "replaying", play: replayReachesOneSubscription },
 ];
 
 export interface Rehearsal {
@@ -34,44 +34,34 @@ export interface Rehearsal {
   /** What only a deployment can tell. */
   readonly standIns: readonly UnknownValue[];
   readonly unseen: readonly string[];
-  readonly rows: readonly { readonly subscription: string; readonly cells: Record<Check, Cell> }[];
+  readonly rows: readonly { readonly subscription: string; readonly cells: Record<Column, Cell> }[];
 }
 
-export type Rehearsed = Pick<Reading, "declared" | "tables" | "unseen">;
+type OnProgress = (done: number, total: number, title: string) => void;
 
-/** Deploys what a stack declares into a sandbox of its own, and takes every row down its failure path. */
+/** With `only`, the other subscriptions are deployed and not played, since a replay must still pass them by. */
 export async function rehearse(
-  reading: Rehearsed,
-  onStep: (done: number, total: number, step: string) => void = () => {},
+  reading: Reading,
+  onProgress: OnProgress = () => {},
   only?: readonly string[],
 ): Promise<Rehearsal> {
-  refuseWhatCannotFit(reading);
   const sandbox = await startSandbox();
   let stage: Stage | undefined;
   try {
-    onStep(0, SCENES.length + 2, "deploying");
+    onProgress(0, SCENES.length + 2, "deploying");
     stage = await Stage.connect(sandbox, await deploy(reading, sandbox), reading.tables);
     await stage.open();
-    const chosen = choose(stage.rows, only);
-    const live = chosen.filter((row): row is LiveRow => Boolean(row.consumer && row.attributes));
-    const steps = [...groupBy(live, pace).values()].flatMap((rows) =>
-      SCENES.map(([step, scene]) => ({ rows, step, scene })),
-    );
-    for (const [index, { rows, step, scene }] of steps.entries()) {
-      onStep(index + 1, steps.length + 2, step);
-      await stage.catchUp(rows);
-      await scene(rows, stage);
-    }
-    onStep(steps.length + 1, steps.length + 2, "waiting for the alerts to close");
-    await alertsClose(live, stage);
-    const { topology, mockedOnly } = stage.deployment;
-    const transformed = byPath<Resource>([...topology.topics, ...topology.subscriptions].filter(hasTransforms));
-    const hasFailed = chosen.some(({ cells }) => cells.deadLetter?.status === "failed");
-    const doubts = hasFailed ? findingsIn(topologyIn(reading)).filter(isDoubtOfForwarding) : [];
-    const rows = chosen.map((row) => ({ subscription: row.meant.name, cells: allCells(row, transformed, doubts) }));
+    const chosen = only ? choose(stage.subjects, only) : stage.subjects;
+    await play(chosen.filter(isPlayable), stage, onProgress);
+
+    const hasFailedToForward = chosen.some(({ cells }) => cells.deadLetter?.status === "failed");
+    const doubts = {
+      transformed: pathsWithTransforms(stage.deployment.topology),
+      forwarding: hasFailedToForward ? findingsIn(topologyIn(reading)).filter(isDoubtOfForwarding) : [],
+    };
     return {
-      rows,
-      mockedOnly,
+      rows: chosen.map((subject) => ({ subscription: subject.intended.name, cells: allCells(subject, doubts) })),
+      mockedOnly: stage.deployment.mockedOnly,
       inventory: stage.inventory,
       standIns: unknownsIn(reading.declared),
       unseen: reading.unseen,
@@ -82,79 +72,111 @@ export async function rehearse(
   }
 }
 
-/** Measured, with some to spare. A table's row has 14 resources. */
-const BYTES_A_RESOURCE = 40_000;
-
-function refuseWhatCannotFit({ declared }: Rehearsed): void {
-  const [needed, limit] = [declared.length * BYTES_A_RESOURCE, getHeapStatistics().heap_size_limit].map((bytes) =>
-    Math.ceil(bytes / 2 ** 20),
-  );
-  if (needed! <= limit!) return;
-  const fix = `run it with NODE_OPTIONS=--max-old-space-size=${needed}, or split the stack`;
-  throw new Error(`${declared.length} resources need about ${needed} MB, and Node has ${limit} MB; ${fix}`);
+export function passes({ rows }: Rehearsal, strict = false): boolean {
+  const fails = ({ status }: Cell): boolean => status === "failed" || (strict && status === "cannot-tell");
+  return !rows.some(({ cells }) => Object.values(cells).some(fails));
 }
 
-/** The others are deployed too, since a replay must pass them by. */
-function choose(rows: readonly Row[], only: readonly string[] | undefined): readonly Row[] {
-  const namesOf = ({ meant }: Row): string[] => [meant.name, meant.row?.keys[0]?.replace("subscriptions.", "") ?? ""];
-  const known = rows.flatMap(namesOf);
-  const unknown = only?.find((name) => !known.includes(name));
+/** A subscription may be named by its row, or by its physical name. */
+function choose(subjects: readonly Subject[], only: readonly string[]): Subject[] {
+  const namesOf = ({ intended: { name, row } }: Subject): string[] =>
+    row ? [name, row.keys[0].replace("subscriptions.", "")] : [name];
+  const known = subjects.flatMap(namesOf);
+  const unknown = only.find((name) => !known.includes(name));
   if (unknown !== undefined) {
     const meant = nearest(unknown, known) ?? known[0];
     const hint = meant ? `did you mean ${meant}?` : "none is declared";
     throw new UsageError(`--only: there is no subscription ${unknown}; ${hint}`);
   }
-  return only ? rows.filter((row) => namesOf(row).some((name) => only.includes(name))) : rows;
+  return subjects.filter((subject) => namesOf(subject).some((name) => only.includes(name)));
+}
+
+async function play(subjects: readonly PlayableSubject[], stage: Stage, onProgress: OnProgress): Promise<void> {
+  const turns = [...groupBy(subjects, paceOf).values()].flatMap((group) => SCENES.map((scene) => ({ group, scene })));
+  const total = turns.length + 2;
+  for (const [index, { group, scene }] of turns.entries()) {
+    onProgress(index + 1, total, scene.title);
+    await stage.catchUp(group);
+    await scene.play(group, stage);
+  }
+  onProgress(total - 1, total, "waiting for the alerts to close");
+  await alertsClose(subjects, stage);
+}
+
+/**
+ * Subjects that play together share one clock, and so wait for the slowest. That could outlast a brief retention, so a
+ * subject with one plays only with those that take as long as it does.
+ */
+function paceOf({ intended, drain, depthAlert }: Subject): string {
+  const isBrief = Math.min(intended.retention, drain?.retention ?? Infinity) < 2 * DAY;
+  return isBrief
+    ? JSON.stringify([intended.retry, intended.deadLetter?.maxAttempts, depthAlert?.above, depthAlert?.for])
+    : "";
+}
+
+/** What can make an observation in the sandbox worthless. */
+interface Doubts {
+  /** The topics and subscriptions with a transform, which the sandbox does not run. */
+  readonly transformed: ReadonlySet<string>;
+  /** Where a grant or a drain may exist outside what was declared. */
+  readonly forwarding: readonly Finding[];
+}
+
+function pathsWithTransforms({ topics, subscriptions }: Topology): Set<string> {
+  const transformed = [...topics, ...subscriptions].filter(({ transforms }) =>
+    transforms?.some(({ disabled }) => !disabled),
+  );
+  return new Set(transformed.map(({ path }) => path));
 }
 
 function isDoubtOfForwarding({ severity, code }: Finding): boolean {
   return severity === "unknown" && (code === "missing-grant" || code === "no-drain");
 }
 
-/** Rows share one clock, so each waits for the slowest. One that keeps messages only briefly goes with its like. */
-function pace({ meant, drain, depthAlert }: Row): string {
-  const brief = Math.min(meant.retention, drain?.retention ?? Infinity) < 2 * DAY;
-  return brief ? JSON.stringify([meant.retry, meant.deadLetter?.maxAttempts, depthAlert?.above, depthAlert?.for]) : "";
+function allCells(subject: Subject, doubts: Doubts): Record<Column, Cell> {
+  const cell = (column: Column): Cell =>
+    withDoubts(subject.cells[column] ?? whyNotPlayed(subject, column), column, subject, doubts);
+  return {
+    order: cell("order"),
+    deadLetter: cell("deadLetter"),
+    depthAlert: cell("depthAlert"),
+    ageAlert: cell("ageAlert"),
+    replay: cell("replay"),
+    recovery: cell("recovery"),
+  };
 }
 
-function hasTransforms({ transforms = [] }: Topic | Subscription): boolean {
-  return transforms.some(({ disabled }) => !disabled);
+function whyNotPlayed({ intended, movingTo, rowFilter, attributes, consumer }: Subject, column: Column): Cell {
+  if (movingTo) return notApplicable("moving", `${movingTo} takes over from it, and is played in its place`);
+  if (!attributes && attributesThatPass(rowFilter))
+    return notApplicable("filter", "the row's filter needs an attribute that no publisher can set");
+  if (!attributes && column === "order") return failed("nothing passes", "no message can match the row's filter");
+  if (!attributes) return notApplicable("not reached", "no message can match the row's filter");
+  if (!consumer)
+    return notApplicable("export", "the sandbox only counts what an export is given, so it cannot fail there");
+  if (!intended.deadLetter)
+    return notApplicable("no queue", intended.row ? "deadLetter is switched off" : "it has no dead-letter policy");
+  if (isStandIn(intended.deadLetter.topic))
+    return cannotTell("unknown queue", "its dead-letter topic is not known yet; rehearse again once it exists");
+  return notApplicable(
+    "queue elsewhere",
+    "its dead-letter topic is not declared here; `audit` and `dlq drill` test it",
+  );
 }
 
-function allCells(
-  row: Row,
-  transformed: ReadonlyMap<string, Resource>,
-  doubts: readonly Finding[],
-): Record<Check, Cell> {
-  const { meant, drain, rowFilter, cells, attributes, consumer } = row;
-  const unplayed = (check: Check): Cell => {
-    if (row.movingTo) return notApplicable("moving", `${row.movingTo} takes over from it, and is played in its place`);
-    if (!attributes && attributesThatPass(rowFilter))
-      return notApplicable("filter", "the row's filter needs an attribute that no publisher can set");
-    if (!attributes && check === "order") return failed("nothing passes", "no message can match the row's filter");
-    if (!attributes) return notApplicable("not reached", "no message can match the row's filter");
-    if (!consumer)
-      return notApplicable("export", "the sandbox only counts what an export is given, so it cannot fail there");
-    if (isStandIn(meant.deadLetter?.topic ?? ""))
-      return untold("unknown queue", "its dead-letter topic is not known yet; rehearse again once it exists");
-    if (meant.deadLetter)
-      return notApplicable(
-        "queue elsewhere",
-        "its dead-letter topic is not declared here; `audit` and `dlq drill` test it",
-      );
-    return notApplicable("no queue", meant.row ? "deadLetter is switched off" : "it has no dead-letter policy");
-  };
-  const judged = (check: Check): Cell => {
-    const cell = cells[check] ?? unplayed(check);
-    const doubt = doubts.find(({ resource }) => resource === meant.path || resource === meant.deadLetter?.topic);
-    if (check === "deadLetter" && cell.status === "failed" && doubt && !meant.row)
-      return untold("not known", doubt.message);
-    const isAfterForwarding = check === "deadLetter" || check === "depthAlert" || check === "replay";
-    const way = [meant.topic, meant.path, ...(isAfterForwarding ? [drain?.topic, drain?.path] : [])];
-    const changer = check !== "recovery" && way.find((path) => transformed.has(path ?? ""));
-    if (!changer || cell.status !== "passed") return cell;
-    const detail = `it passed without the transform of ${shortName(changer)}, which the sandbox does not run, and which could drop or change a message`;
-    return untold("transform", detail);
-  };
-  return Object.fromEntries(CHECKS.map((check) => [check, judged(check)])) as Record<Check, Cell>;
+function withDoubts(cell: Cell, column: Column, { intended, drain }: Subject, doubts: Doubts): Cell {
+  // A row declares its own grants and drain, so only a plain subscription can have them elsewhere.
+  if (cell.status === "failed" && column === "deadLetter" && !intended.row) {
+    const doubt = doubts.forwarding.find(({ resource }) =>
+      [intended.path, intended.deadLetter?.topic].includes(resource),
+    );
+    return doubt ? cannotTell("not known", doubt.message) : cell;
+  }
+  if (cell.status !== "passed" || column === "recovery") return cell;
+  const reachesTheDrain = column === "deadLetter" || column === "depthAlert" || column === "replay";
+  const route = [intended.topic, intended.path, ...(reachesTheDrain && drain ? [drain.topic, drain.path] : [])];
+  const transformer = route.find((path) => doubts.transformed.has(path));
+  if (!transformer) return cell;
+  const detail = `it passed without the transform of ${shortName(transformer)}, which the sandbox does not run, and which could drop or change a message`;
+  return cannotTell("transform", detail);
 }

@@ -2,6 +2,7 @@ import type { v1 } from "@google-cloud/pubsub";
 import pLimit from "p-limit";
 import { rpcClient } from "../client/transport/connection";
 import { groupBy } from "../model/group-by";
+import { findingsIn, type Finding } from "../model/judge";
 import { attributesThatPass, publishable } from "../model/matching-attributes";
 import { projectOf } from "../model/paths";
 import type { ResolvedTable } from "../model/resolved";
@@ -9,46 +10,40 @@ import { byPath, deliveryOf, type Subscription } from "../model/topology";
 import { Connection } from "../operations/google";
 import type { Incident, Inventory, Sandbox } from "../sandbox";
 import { MINUTE } from "../text/duration";
+import type { Cell, Column } from "./cells";
 import { pullConsumer, PushEndpoint, type Consumer } from "./consumers";
 import type { Deployment } from "./deploy";
-import { expectations, type Expectation, type Expected } from "./rows";
+import { expectations, type Expectation, type ExpectedAlert } from "./expectations";
 
 /** The attribute that tells the rehearsal's messages apart. Not `eventId`, which a row's filter may read. */
 export const MARK = "rehearsalMessage";
 
-/** One observation. A cell that is not `passed` says why in `detail`. */
-export interface Cell {
-  readonly status: "passed" | "failed" | "not-applicable" | "cannot-tell";
-  readonly text: string;
-  readonly detail?: string;
-}
-
-export const passed = (text: string): Cell => ({ status: "passed", text });
-export const failed = (text: string, detail: string): Cell => ({ status: "failed", text, detail });
-export const notApplicable = (text: string, detail: string): Cell => ({ status: "not-applicable", text, detail });
-
-export const untold = (text: string, detail: string): Cell => ({ status: "cannot-tell", text, detail });
-
-export const CHECKS = ["order", "deadLetter", "depthAlert", "ageAlert", "replay", "recovery"] as const;
-export type Check = (typeof CHECKS)[number];
-
 /** A subscription under rehearsal. */
-export interface Row extends Expectation {
-  /** Attributes that pass its filter. Undefined if none that a publisher can set do. */
+export interface Subject extends Expectation {
+  /** Attributes that pass its filter. Undefined if no publisher can set any that do. */
   readonly attributes?: Readonly<Record<string, string>>;
   /** Undefined for an export. */
   consumer?: Consumer;
   /** The IDs of the messages that reached its drain. */
   deadLetters: string[];
-  readonly cells: Partial<Record<Check, Cell>>;
+  readonly cells: Partial<Record<Column, Cell>>;
 }
 
-/** A row that can be sent messages, and has someone to take them. */
-export type LiveRow = Row & Required<Pick<Row, "attributes" | "consumer">>;
+/** A subject that can be sent messages, and has a consumer to take them. */
+export type PlayableSubject = Subject & Required<Pick<Subject, "attributes" | "consumer">>;
+export type ForwardingSubject = PlayableSubject & Required<Pick<Subject, "forwarding">>;
+
+export function isPlayable(subject: Subject): subject is PlayableSubject {
+  return Boolean(subject.consumer && subject.attributes);
+}
+
+export function isForwarding(subject: PlayableSubject): subject is ForwardingSubject {
+  return subject.forwarding !== undefined;
+}
 
 /** The deployed stack, the official clients connected to it, and what every scene needs. */
 export class Stage {
-  readonly rows: Row[];
+  readonly subjects: Subject[];
   /** The sandbox as the program left it. */
   readonly inventory: Inventory;
   /** By path, as the program declared them. */
@@ -56,6 +51,7 @@ export class Stage {
   private readonly endpoint = new PushEndpoint();
   private readonly limit = pLimit(32);
   private batches = 0;
+  private findings?: readonly Finding[];
 
   private constructor(
     readonly sandbox: Sandbox,
@@ -67,30 +63,24 @@ export class Stage {
   ) {
     this.inventory = sandbox.inventory();
     this.deployed = byPath(deployment.topology.subscriptions);
-    this.rows = expected.map((row) => ({
-      ...row,
-      attributes: publishable(attributesThatPass(row.rowFilter)),
+    this.subjects = expected.map((subject) => ({
+      ...subject,
+      attributes: publishable(attributesThatPass(subject.rowFilter)),
       deadLetters: [],
       cells: {},
     }));
   }
 
   static async connect(sandbox: Sandbox, deployment: Deployment, tables: readonly ResolvedTable[]): Promise<Stage> {
-    const expected = expectations(deployment, tables);
-    const project = projectOf(expected[0]?.meant.path ?? "") || "demo-local";
+    const expected = expectations(deployment.topology, tables);
+    const project = projectOf(expected[0]?.intended.path ?? "") || "demo-local";
     const connection = new Connection({ project, emulatorHost: sandbox.host });
     const publisher = await rpcClient(connection.pubsub, "PublisherClient");
-    return new Stage(
-      sandbox,
-      deployment,
-      expected,
-      connection,
-      publisher,
-      await rpcClient(connection.pubsub, "SubscriberClient"),
-    );
+    const subscriber = await rpcClient(connection.pubsub, "SubscriberClient");
+    return new Stage(sandbox, deployment, expected, connection, publisher, subscriber);
   }
 
-  /** Gives each row a consumer. Push goes to a local endpoint, and nothing may expire while time is skipped. */
+  /** Gives each subject a consumer. Push goes to a local endpoint, and nothing may expire while time is skipped. */
   async open(): Promise<void> {
     // The scenes' messages fit no schema.
     for (const [name, { schemaSettings }] of Object.entries(this.inventory.topics)) {
@@ -102,10 +92,10 @@ export class Stage {
       if (expiration)
         await this.subscriber.updateSubscription({ subscription: { name, expirationPolicy: {} }, updateMask });
     }
-    for (const row of this.rows.filter(({ movingTo }) => !movingTo)) {
-      const { path } = row.meant;
-      if (row.meant.push) row.consumer = await this.endpoint.consumer(this.subscriber, path);
-      else if (deliveryOf(row.meant) === "pull") row.consumer = pullConsumer(this.subscriber, path);
+    for (const subject of this.subjects.filter(({ movingTo }) => !movingTo)) {
+      const { path } = subject.intended;
+      if (subject.intended.push) subject.consumer = await this.endpoint.consumer(this.subscriber, path);
+      else if (deliveryOf(subject.intended) === "pull") subject.consumer = pullConsumer(this.subscriber, path);
     }
   }
 
@@ -114,19 +104,21 @@ export class Stage {
   }
 
   /**
-   * Sends each row one event for each of its ordering keys, and returns their IDs.
-   * Rows that take the same messages are sent them once.
+   * Sends each subject one event for each of its ordering keys, and returns their IDs.
+   * Subjects that take the same messages are sent them once.
    */
-  async send<R extends Pick<LiveRow, "meant" | "attributes">>(
-    rows: readonly R[],
-    keysFor: (row: R) => readonly string[],
+  async send<R extends Pick<PlayableSubject, "intended" | "attributes">>(
+    subjects: readonly R[],
+    keysFor: (subject: R) => readonly string[],
   ): Promise<Map<R, string[]>> {
     const sent = new Map<R, string[]>();
-    const audiences = groupBy(rows, (row) => JSON.stringify([row.meant.topic, row.attributes, keysFor(row)]));
+    const audiences = groupBy(subjects, (subject) =>
+      JSON.stringify([subject.intended.topic, subject.attributes, keysFor(subject)]),
+    );
     await this.each(audiences.values(), async (audience) => {
       const [first] = audience;
       const batch = this.batches++;
-      const events = keysFor(first!).map((key, index) => ({
+      const events = keysFor(first).map((key, index) => ({
         orderingKey: key && `${key}-${batch}`,
         id: `rehearsal-${batch}-${index}`,
       }));
@@ -134,20 +126,20 @@ export class Stage {
         const messages = ofKey.map(({ id }) => ({
           orderingKey,
           data: Buffer.from(id),
-          attributes: { ...first!.attributes, [MARK]: id },
+          attributes: { ...first.attributes, [MARK]: id },
         }));
-        await this.publisher.publish({ topic: first!.meant.topic, messages }, { isBundling: false });
+        await this.publisher.publish({ topic: first.intended.topic, messages }, { isBundling: false });
       }
       const ids = events.map(({ id }) => id);
-      for (const row of audience) sent.set(row, ids);
+      for (const subject of audience) sent.set(subject, ids);
     });
     return sent;
   }
 
-  /** Lets the rows accept whatever is waiting for them. */
-  async catchUp(rows: readonly Row[]): Promise<void> {
-    for (const { consumer } of rows) if (consumer) consumer.handler = () => true;
-    await this.each(rows, ({ consumer }) => consumer?.work());
+  /** Lets the subjects accept whatever is waiting for them. */
+  async catchUp(subjects: readonly Subject[]): Promise<void> {
+    for (const { consumer } of subjects) if (consumer) consumer.handler = () => true;
+    await this.each(subjects, ({ consumer }) => consumer?.work());
   }
 
   skip(seconds: number): void {
@@ -160,12 +152,18 @@ export class Stage {
   }
 
   /** Finds the incidents about a subscription: those that `alert` has opened, or else all. */
-  incidents(): (watched: Subscription, alert?: Expected) => Incident[] {
+  incidents(): (watched: Subscription, alert?: ExpectedAlert) => Incident[] {
     const bySubscription = groupBy(this.sandbox.incidents(), ({ subscription }) => subscription);
     return ({ name }, alert) =>
       (bySubscription.get(name) ?? []).filter(
         ({ policy }) => !alert || policy === this.deployment.alertPolicies[alert.policy],
       );
+  }
+
+  /** Whether a rule has a finding on a deployed resource. The rules run once, and only if a failure needs a cause. */
+  hasFinding(code: string, resource: string): boolean {
+    this.findings ??= findingsIn(this.deployment.topology);
+    return this.findings.some((each) => each.code === code && each.resource === resource);
   }
 
   async close(): Promise<void> {

@@ -22,7 +22,7 @@ export interface RunningStack extends Sandbox {
   readonly subscriptions: Record<string, ClientSettings & { readonly speed?: number }>;
 }
 
-/** Outputs that only a real deployment can tell get stand-ins. Call `close()` when you are done. */
+/** Runs the stack's program. Outputs that only a real deployment can tell get stand-ins. Call `close()` when you are done. */
 export async function startStack({
   stack: asked,
   cwd = ".",
@@ -39,14 +39,14 @@ export async function startStack({
   sandbox.actAs(as);
   const { speed } = options;
   const deployed = byPath(topology.subscriptions);
-  const subscriptions = reading.tables.flatMap((resolved) =>
-    resolved.subscriptions.map((row) => {
+  const subscriptions = reading.tables.flatMap((table) =>
+    table.subscriptions.map((row) => {
       const settings = clientSettings(row, deployed.get(subscriptionPath(row.project, row.name)));
       return [row.row, { ...settings, ...(speed !== undefined && { speed }) }] as const;
     }),
   );
-  const topics = reading.tables.flatMap((resolved) =>
-    resolved.topics.map(({ row, project, name }) => [row, topicPath(project, name)] as const),
+  const topics = reading.tables.flatMap((table) =>
+    table.topics.map(({ row, project, name }) => [row, topicPath(project, name)] as const),
   );
   return Object.assign(sandbox, {
     project: projectOf([...topology.subscriptions, ...topology.topics][0]?.path ?? ""),

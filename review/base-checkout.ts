@@ -14,7 +14,7 @@ export async function withCheckout<T>(top: string, commit: string, work: (copy: 
     const ownIndex = { GIT_INDEX_FILE: join(scratch, "index") };
     git(["read-tree", commit], ownIndex);
     git(["checkout-index", "--all", `--prefix=${copy}/`], ownIndex);
-    // Build output is left out: it would be the working tree's program under the base's name.
+    // Of the untracked files, only packages are lent. Build output would be the working tree's program.
     for (const path of git(["ls-files", "--others", "--directory", "-z"]).split("\0").filter(Boolean)) {
       const entry = path.replace(/\/$/, "");
       const isLent = basename(entry) === "node_modules" || lstatSync(join(top, entry)).isSymbolicLink();
@@ -26,7 +26,7 @@ export async function withCheckout<T>(top: string, commit: string, work: (copy: 
   }
 }
 
-/** A workspace's own packages are linked to the copy's, or both sides would run the same code. */
+/** Links one entry into the copy. A workspace's own package points into the copy, or both sides would run the same code. */
 function link(top: string, copy: string, entry: string): void {
   const path = join(top, entry);
   if (!existsSync(path)) return;

@@ -1,96 +1,91 @@
 // The stacks in the working tree, compared with what they were at a git revision.
-import type { Located, StackDiff } from "../cli/reports/diff";
 import { compare } from "../model/compare";
 import { unknownsIn } from "../model/read/unknowns";
-import { compareTables_ } from "../table/expand/compare";
 import { PROJECT_FILES, type Folder } from "../table/files/folder";
 import { Project, type Stack } from "../table/files/stack";
 import { errorsAmong, formatProblem, TableError, throwErrors } from "../table/problems";
-import { code } from "../text/markdown";
+import { code, firstLineAsCode } from "../text/markdown";
 import { someOf } from "../text/printable";
+import type { ReviewedChange, StackDiff } from "./changes";
 import { atRevision, type Revision } from "./git";
-import { isOnlyItsTable, readProgram, readTable, requireWhole, topologyIn, type Reading } from "./program";
+import { isOnlyItsTable, NOTHING_READ, readStack, readTable, requireWhole, topologyIn, type Reading } from "./program";
 import { chooseStacks, openProject } from "./program/stacks";
 import { withRowsToAdd } from "./row-to-add";
 
-export async function diffStacks(base: string, only?: string): Promise<{ diffs: StackDiff[]; notes: string[] }> {
-  const { project, directory } = openProject();
-  const revision = atRevision(directory, base);
-  const old = openBase(revision.folder);
-  const known = new Set([...project.stacks, ...(old instanceof Project ? old.stacks : [])]);
+type Comparison = Omit<StackDiff, "stack">;
+
+/** The two sides of a comparison. `base` is undefined if the revision has no Pulumi project. */
+interface Sides {
+  readonly head: Project;
+  readonly directory: string;
+  readonly base: Project | TableError | undefined;
+  readonly revision: Revision;
+}
+
+export async function diffStacks(ref: string, only?: string): Promise<{ diffs: StackDiff[]; notes: string[] }> {
+  const { project: head, directory } = openProject();
+  const revision = atRevision(directory, ref);
+  const base = openBase(revision.folder);
+  const known = new Set([...head.stacks, ...(base instanceof Project ? base.stacks : [])]);
   const diffs: StackDiff[] = [];
   for (const name of chooseStacks([...known], only))
-    diffs.push({ stack: name, ...(await diffStack(name, { project, directory }, old, revision)) });
-  const behind = `${code(base)} has commits that this branch lacks, and they show here as undone. Merge it first.`;
+    diffs.push({ stack: name, ...(await diffStack(name, { head, directory, base, revision })) });
+  const behind = `${code(ref)} has commits that this branch lacks, and they show here as undone. Merge it first.`;
   return { diffs, notes: revision.merged === false ? [behind] : [] };
 }
 
-function openBase(folder: Folder): Project | TableError | undefined {
+function openBase(folder: Folder): Sides["base"] {
   return PROJECT_FILES.some((file) => folder.list(".").includes(file)) ? orError(() => new Project(folder)) : undefined;
 }
 
-type Result = Omit<StackDiff, "stack">;
-
-async function diffStack(
-  name: string,
-  { project, directory }: { project: Project; directory: string },
-  old: Project | TableError | undefined,
-  revision: Revision,
-): Promise<Result> {
-  if (!project.stacks.includes(name)) {
+async function diffStack(name: string, sides: Sides): Promise<Comparison> {
+  if (!sides.head.stacks.includes(name)) {
     const note = "its file is removed. Its resources stay, unmanaged, unless `pulumi destroy` ran first.";
     return { compared: true, changes: [], notes: [note] };
   }
-  const head = project.stack(name);
-  const base = old instanceof Project ? orError(() => counterpart(head, project, old)) : old;
-  const baseStack = base instanceof TableError ? undefined : base;
-  const runs = [head, baseStack].some((stack) => stack && !isOnlyItsTable(stack));
-  const [now, before] = await Promise.all([
-    runs ? readProgram(head, directory) : readTable(head),
-    runs && baseStack ? readBase(baseStack, revision) : undefined,
-  ]);
+  const head = sides.head.stack(name);
+  const baseOrError = orError(() => counterpart(head, sides));
+  const base = baseOrError instanceof TableError ? undefined : baseOrError;
+
+  const skippedProgram = isOnlyItsTable(head) && (!base || isOnlyItsTable(base));
+  const [now, before] = skippedProgram
+    ? [readTable(head)]
+    : await Promise.all([readStack(head, sides.directory), base && readBase(base, sides.revision)]);
   throwErrors(now.problems);
-  if (now.failure && !head.hasTable) requireWhole(now);
-  if (base instanceof TableError) return notCompared(base);
-  const finish = ({ changes, ...result }: Result): Result => ({
-    ...result,
-    changes: withRowsToAdd(withPositions(changes, head, baseStack), now.tables, head),
-  });
-  if (now.wasRun && (before?.wasRun || !baseStack)) return finish(comparePrograms(before, now));
+  if (!head.hasTable) requireWhole(now);
+  if (baseOrError instanceof TableError) return notCompared(baseOrError);
 
-  const tables = finish(
-    compareTables(baseStack, runs && head.hasTable ? readTable(head, now.tables[0]?.project) : now),
-  );
   const failure = now.failure ?? before?.failure;
-  if (!failure) return tables;
-  const whose = now.failure ? "the program" : "the base's program";
-  const note = `${whose} could not be run, so only the table was compared: ${code(failure.split("\n")[0]!)}.`;
-  const isWhole = head.hasTable && (!baseStack || baseStack.hasTable || isOnlyItsTable(baseStack));
-  return { ...tables, compared: tables.compared && isWhole, notes: [...tables.notes, note] };
+  let comparison: Comparison;
+  if (skippedProgram) comparison = compareTables(base, now);
+  else if (failure === undefined) comparison = comparePrograms(before, now);
+  else comparison = compareWithoutPrograms(base, head, now, failure);
+  const changes = withRowsToAdd(withPositions(comparison.changes, head, base), now.tables, head);
+  return { ...comparison, changes, skippedProgram };
 }
 
-function withPositions(changes: readonly Located[], head: Stack, base: Stack | undefined): Located[] {
-  return changes.map((change) => {
-    const { row, key, field } = change;
-    // A row's name may have dots in it.
-    const [, section = row, name] = /^(topics|subscriptions)\.(.*)/.exec(row) ?? [];
-    const path = [section, name, ...key.split(".")].filter((step): step is string => Boolean(step));
-    const position =
-      field === undefined ? (head.locate(key === "namePrefix" ? [key] : path) ?? base?.locate(path)) : undefined;
-    return { ...change, position };
-  });
+/** The base's stack of the same name, or else a removed one that had the same project and prefix. */
+function counterpart(stack: Stack, { head, base }: Sides): Stack | TableError | undefined {
+  if (!(base instanceof Project)) return base;
+  if (base.stacks.includes(stack.name)) return base.stack(stack.name);
+  const identityOf = (each: Stack): string =>
+    JSON.stringify([each.project, each.hasTable && each.resolve().resolved.namePrefix]);
+  return base.stacks
+    .filter((name) => !head.stacks.includes(name))
+    .map((name) => base.stack(name))
+    .find((removed) => identityOf(removed) === identityOf(stack));
 }
 
-function readBase(stack: Stack, revision: Revision): Promise<Reading> {
-  return revision
-    .checkOut((directory) => readProgram(stack, directory))
-    .catch((error: unknown) => {
-      if (!(error instanceof TableError)) throw error;
-      return { tables: [], declared: [], problems: [], unseen: [], wasRun: false, failure: error.message };
-    });
+async function readBase(stack: Stack, revision: Revision): Promise<Reading> {
+  try {
+    return await revision.checkOut((directory) => readStack(stack, directory));
+  } catch (error) {
+    if (error instanceof TableError) return { ...NOTHING_READ, failure: error.message };
+    throw error;
+  }
 }
 
-function comparePrograms(before: Reading | undefined, now: Reading): Result {
+function comparePrograms(before: Reading | undefined, now: Reading): Comparison {
   const notes = [...new Set([...now.unseen, ...(before?.unseen ?? [])])].map((what) => `not seen: ${what}.`);
   const replacing = unknownsIn(now.declared).filter(({ key }) => /\.(topic|filter|name)$/.test(key));
   if (replacing.length > 0) {
@@ -101,37 +96,48 @@ function comparePrograms(before: Reading | undefined, now: Reading): Result {
   return { compared: true, changes: compare(before && topologyIn(before), topologyIn(now)), notes };
 }
 
+/** For when one of the two programs has failed. */
+function compareWithoutPrograms(base: Stack | undefined, head: Stack, now: Reading, failure: string): Comparison {
+  const tables = compareTables(base, head.hasTable ? readTable(head, now.tables[0]?.project) : now);
+  const whose = now.failure ? "the program" : "the base's program";
+  const note = `${whose} could not be run, so only the table was compared: ${firstLineAsCode(failure)}.`;
+  const hasBothTables = head.hasTable && (!base || base.hasTable || isOnlyItsTable(base));
+  return { ...tables, compared: tables.compared && hasBothTables, notes: [...tables.notes, note] };
+}
+
 /** A base that today's rules refuse may well be deployed, so as much of it as can be read is compared. */
-function compareTables(base: Stack | undefined, now: Reading): Result {
-  const project = now.tables[0]?.project;
-  const old = base?.hasTable ? orError(() => readTable(base, isOnlyItsTable(base) ? undefined : project)) : undefined;
-  if (old instanceof TableError) return notCompared(old);
-  if (!old?.tables[0]!.project) {
+function compareTables(base: Stack | undefined, now: Reading): Comparison {
+  // A program may give its table a project, and is then taken to have given the base the same.
+  const project = base && !isOnlyItsTable(base) ? now.tables[0]?.project : undefined;
+  const before = base?.hasTable ? orError(() => readTable(base, project)) : undefined;
+  if (before instanceof TableError) return notCompared(before);
+  if (!before?.tables[0]?.project) {
     const notes = ["the base has no table for it, so everything is new."];
-    return { compared: true, changes: compareTables_(undefined, now.tables[0]!), notes };
+    return { compared: true, changes: compare(undefined, topologyIn(now)), notes };
   }
-  const changes = compareTables_(old.tables[0], now.tables[0]!);
-  const errors = errorsAmong(old.problems);
-  if (errors.length === 0) return { compared: true, changes, notes: [] };
-  const note = `the base no longer passes \`check\`: ${code(formatProblem(errors[0]!))}. Its refused values count as defaults here.`;
+  const changes = compare(topologyIn(before), topologyIn(now));
+  const errors = errorsAmong(before.problems);
+  if (!errors[0]) return { compared: true, changes, notes: [] };
+  const note = `the base no longer passes \`check\`: ${code(formatProblem(errors[0]))}. Its refused values count as defaults here.`;
   // A refused section takes its rows with it, and they then look new.
   return { compared: errors.every(({ path }) => path.length > 1), changes, notes: [note] };
 }
 
-function notCompared({ problems }: TableError): Result {
-  const note = `the base cannot be read: ${code(formatProblem(problems[0]!))}. Read \`pulumi preview\` instead.`;
+function notCompared({ message }: TableError): Comparison {
+  const note = `the base cannot be read: ${firstLineAsCode(message)}. Read \`pulumi preview\` instead.`;
   return { compared: false, changes: [], notes: [note] };
 }
 
-/** The stack of the same name, or else a removed one that had the same project and prefix. */
-function counterpart(head: Stack, project: Project, base: Project): Stack | undefined {
-  if (base.stacks.includes(head.name)) return base.stack(head.name);
-  const identity = (stack: Stack): string =>
-    JSON.stringify([stack.config["gcp:project"], stack.hasTable && stack.resolve().resolved.namePrefix]);
-  return base.stacks
-    .filter((name) => !project.stacks.includes(name))
-    .map((name) => base.stack(name))
-    .find((stack) => identity(stack) === identity(head));
+function withPositions(changes: readonly ReviewedChange[], head: Stack, base: Stack | undefined): ReviewedChange[] {
+  return changes.map((change) => {
+    const { row, key, field } = change;
+    // A plain resource is in no table.
+    if (field !== undefined) return { ...change, position: undefined };
+    // A row's name may have dots in it.
+    const [, section = row, name = ""] = /^(topics|subscriptions)\.(.*)/.exec(row) ?? [];
+    const path = [section, name, ...key.split(".")].filter(Boolean);
+    return { ...change, position: head.locate(key === "namePrefix" ? [key] : path) ?? base?.locate(path) };
+  });
 }
 
 function orError<T>(work: () => T): T | TableError {

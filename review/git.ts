@@ -15,56 +15,64 @@ export interface Revision {
 
 /** The project in `directory` as it stood at `ref`. */
 export function atRevision(directory: string, ref: string): Revision {
-  // Every stack asks for the same files, and a commit never changes.
-  const answers = new Map<string, SpawnSyncReturns<Buffer>>();
-  /** An answer that is longer than `maxBuffer` is cut short. */
-  const git = (args: string[], input?: string, maxBuffer = Infinity): Buffer | undefined => {
-    const question = JSON.stringify([args, input]);
-    if (!answers.has(question)) answers.set(question, spawnSync("git", args, { cwd: directory, input, maxBuffer }));
-    const { error, status, stdout } = answers.get(question)!;
-    if (stdout?.length > maxBuffer) return stdout;
-    if (error) throw new Error("git is not on PATH, and diff needs it");
-    return status === 0 ? stdout : undefined;
-  };
-  const line = (...args: string[]): string | undefined => git(args)?.toString().trim();
-
-  const [shallow, up = "."] = line("rev-parse", "--is-shallow-repository", "--show-cdup")?.split("\n") ?? [];
+  const git = new Git(directory);
+  const [shallow, up = "."] = git.text("rev-parse", "--is-shallow-repository", "--show-cdup")?.split("\n") ?? [];
   if (!shallow) throw new UsageError("the project is not in a git repository, so there is no base to compare with");
-  const commit = line("rev-parse", "--verify", "--quiet", "--end-of-options", `${ref}^{commit}`);
+  const isShallow = shallow === "true";
+  const commit = git.text("rev-parse", "--verify", "--quiet", "--end-of-options", `${ref}^{commit}`);
   if (!commit) {
-    const fix =
-      shallow === "true"
-        ? "this clone is shallow, so fetch the base first (in GitHub Actions, set fetch-depth: 0)"
-        : "check the name, or fetch it";
+    const fix = isShallow
+      ? "this clone is shallow, so fetch the base first (in GitHub Actions, set fetch-depth: 0)"
+      : "check the name, or fetch it";
     throw new UsageError(`--base: git does not know ${ref}; ${fix}`);
   }
+
   const top = resolve(directory, up);
-  const object = (from: string, path: string): string =>
-    `${commit}:${relative(top, resolve(from, path)).replaceAll("\\", "/")}`;
-  const list = (from: string, path: string): string[] =>
-    line("ls-tree", "--full-tree", "--name-only", "-z", object(from, path))?.split("\0") ?? [];
-  // A project that is new here, while one is gone elsewhere, has moved.
-  const projects = PROJECT_FILES.map((file) => `:(top,glob)**/${file}`);
-  const wasHere = PROJECT_FILES.some((file) => list(directory, ".").includes(file));
-  const gone =
-    !wasHere && line("diff", "--name-only", "--no-renames", "--diff-filter=D", "-z", commit, "--", ...projects);
-  const home = gone ? resolve(top, dirname(gone.split("\0")[0]!)) : directory;
+  const objectAt = (path: string): string => `${commit}:${relative(top, path).replaceAll("\\", "/")}`;
+  const list = (path: string): string[] =>
+    git.text("ls-tree", "--full-tree", "--name-only", "-z", objectAt(path))?.split("\0") ?? [];
+  // If the project is new here, and one was deleted elsewhere, then it has moved.
+  const isNewHere = !PROJECT_FILES.some((file) => list(directory).includes(file));
+  const anyProject = PROJECT_FILES.map((file) => `:(top,glob)**/${file}`);
+  const deleted =
+    isNewHere && git.text("diff", "--name-only", "--no-renames", "--diff-filter=D", "-z", commit, "--", ...anyProject);
+  const home = deleted ? resolve(top, dirname(deleted.replace(/\0.*/s, ""))) : directory;
+
+  const isAncestor = git.text("merge-base", "--is-ancestor", commit, "HEAD") !== undefined;
   return {
-    merged: git(["merge-base", "--is-ancestor", commit, "HEAD"]) ? true : shallow === "true" ? undefined : false,
+    merged: isShallow && !isAncestor ? undefined : isAncestor,
     checkOut: (work) => withCheckout(top, commit, (copy) => work(resolve(copy, relative(top, home)))),
     folder: {
-      list: (path) => list(home, path),
+      list: (path) => list(resolve(home, path)),
       read(file) {
-        const found = git(
-          ["cat-file", "--batch", "--follow-symlinks"],
-          `${object(home, file)}\n`,
-          2 * LIMITS.fileBytes,
-        );
-        const [header, size] =
-          /^\w+ blob (\d+)\n/.exec(String(found?.subarray(0, 100))) ?? refuse(`there is no file ${file} at ${ref}`);
+        const request = `${objectAt(resolve(home, file))}\n`;
+        const found = git.bytes(["cat-file", "--batch", "--follow-symlinks"], request, 2 * LIMITS.fileBytes);
+        const [header, size] = /^\w+ blob (\d+)\n/.exec(String(found?.subarray(0, 100))) ?? [];
+        if (!found || !header) refuse(`there is no file ${file} at ${ref}`);
         checkSize(file, Number(size));
-        return decode(file, found!.subarray(header.length, -1));
+        return decode(file, found.subarray(header.length, -1));
       },
     },
   };
+}
+
+/** Runs each command once, since every stack asks for the same files. A command that fails gives undefined. */
+class Git {
+  private readonly results = new Map<string, SpawnSyncReturns<Buffer>>();
+
+  constructor(private readonly cwd: string) {}
+
+  text(...args: string[]): string | undefined {
+    return this.bytes(args)?.toString().trim();
+  }
+
+  /** Output that is longer than `maxBuffer` is cut short. */
+  bytes(args: string[], input?: string, maxBuffer = Infinity): Buffer | undefined {
+    const key = JSON.stringify([args, input]);
+    const result = this.results.get(key) ?? spawnSync("git", args, { cwd: this.cwd, input, maxBuffer });
+    this.results.set(key, result);
+    if (result.stdout?.length > maxBuffer) return result.stdout;
+    if (result.error) throw new Error("git is not on PATH, and diff needs it");
+    return result.status === 0 ? result.stdout : undefined;
+  }
 }

@@ -1,6 +1,6 @@
 import { createReadStream, statSync } from "node:fs";
 import { buffer } from "node:stream/consumers";
-import { Option } from "commander";
+import { readToolPlan } from "../model/read/plan";
 import { NotAPlan, type ToolPlan } from "../model/read/tool-plan";
 import { decode } from "../table/files/folder";
 import { Refusal, UsageError } from "../text/errors";
@@ -8,11 +8,7 @@ import { Refusal, UsageError } from "../text/errors";
 const MOST_MEGABYTES = 200;
 const TOO_LARGE = `it is over the limit of ${MOST_MEGABYTES} MB; plan a smaller root module or stack`;
 
-export function planOption(): Option {
-  const about = "instead of the stack: a Pulumi preview or a Terraform plan, as JSON (- for standard input)";
-  return new Option("--plan <file>", about).conflicts("stack");
-}
-
+/** `-` is standard input. */
 export async function readPlanFile(file: string): Promise<ToolPlan> {
   const name = file === "-" ? "standard input" : file;
   const found = file === "-" ? undefined : statSync(file, { throwIfNoEntry: false });
@@ -21,10 +17,9 @@ export async function readPlanFile(file: string): Promise<ToolPlan> {
     if ((found?.size ?? 0) > MOST_MEGABYTES * 1e6) throw new NotAPlan(TOO_LARGE);
     const bytes = await buffer(limited(file === "-" ? process.stdin : createReadStream(file)));
     if (bytes.subarray(0, 2).toString() === "PK") throw new NotAPlan("it is a saved plan, not its JSON", "terraform");
-    // Loaded late, since every `check` and `diff` loads this file for its option.
-    const { readToolPlan } = require("../model/read/plan") as typeof import("../model/read/plan");
     return readToolPlan(decode("it", bytes));
   } catch (error) {
+    // The readers trust the plan's shape, and trip over anything else.
     if (error instanceof TypeError)
       throw new Error(`${name}: ${new NotAPlan("it does not have a plan's shape").message}`, { cause: error });
     throw error instanceof NotAPlan || error instanceof Refusal ? new Error(`${name}: ${error.message}`) : error;
@@ -34,12 +29,13 @@ export async function readPlanFile(file: string): Promise<ToolPlan> {
 async function* limited(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   let bytes = 0;
   for await (const chunk of chunks) {
-    if ((bytes += chunk.length) > MOST_MEGABYTES * 1e6) throw new NotAPlan(TOO_LARGE);
+    bytes += chunk.length;
+    if (bytes > MOST_MEGABYTES * 1e6) throw new NotAPlan(TOO_LARGE);
     yield chunk;
   }
 }
 
-/** What a failed plan did not reach would look as if it were missing. */
+/** Refuses a plan that failed, since the resources that it did not reach would look missing. */
 export async function readWholePlan(file: string): Promise<ToolPlan> {
   const plan = await readPlanFile(file);
   if (plan.failure) throw new Error(`the plan failed, so it is not whole: ${plan.failure}`);

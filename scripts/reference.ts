@@ -1,8 +1,8 @@
-// `npm run reference` writes the editor's JSON Schema, and the generated parts of docs/table.md, from the table's schema.
+// `npm run reference` writes the editor's JSON Schema, and the generated parts of docs/table.md and docs/rules.md.
 import { readFileSync, writeFileSync } from "node:fs";
 import { format, resolveConfig } from "prettier";
 import { z } from "zod";
-import { WARNINGS } from "../table/problems";
+import { judgesResources, RULES } from "../model/judge";
 import { tableSchema } from "../table/schema";
 
 /** A node as zod exports it, with the notes that table/schema adds. */
@@ -19,18 +19,18 @@ interface Exported {
   readonly additionalProperties?: Exported | boolean;
 }
 
-interface Key {
+interface SchemaKey {
   readonly type: string[];
   readonly description?: string;
   readonly default?: Exported["builtIn"];
   readonly examples?: string[];
-  readonly items?: Key;
-  readonly properties?: Record<string, Key>;
-  readonly additionalProperties?: Key | boolean;
+  readonly items?: SchemaKey;
+  readonly properties?: Record<string, SchemaKey>;
+  readonly additionalProperties?: SchemaKey | boolean;
 }
 
 /** One flat node for each key, which also takes the switches, empty values and lists of one that the table does. */
-function simplify(node: Exported): Key {
+function simplify(node: Exported): SchemaKey {
   const {
     type,
     examples,
@@ -54,7 +54,7 @@ function simplify(node: Exported): Key {
   };
 }
 
-function rows({ properties = {} }: Key, descend: (path: string) => boolean, prefix = ""): string[] {
+function rows({ properties = {} }: SchemaKey, descend: (path: string) => boolean, prefix = ""): string[] {
   return Object.entries(properties).flatMap(([name, key]) => {
     const path = prefix + name;
     const entry = typeof key.additionalProperties === "object" ? key.additionalProperties : undefined;
@@ -66,28 +66,43 @@ function rows({ properties = {} }: Key, descend: (path: string) => boolean, pref
   });
 }
 
-function sections(root: Key): Record<string, string[]> {
-  const row = (name: string): Key => root.properties![name]!.additionalProperties as Key;
-  const { channels: forAll, ...alerts } = row("subscriptions").properties!.alerts!.properties!;
-  // The one alert without a threshold has just the keys that they all share.
-  const shared = alerts.forwardingFailures!;
-  const isShared = (line: string): boolean =>
-    Object.keys(shared.properties!).some((key) => line.includes(`.${key}\` |`));
+/** The key at `path`. `*` stands for any entry of a map by name. */
+function keyAt(root: SchemaKey, ...path: string[]): SchemaKey {
+  let key = root;
+  for (const step of path) {
+    const inner = step === "*" ? key.additionalProperties : key.properties?.[step];
+    if (typeof inner !== "object") throw new Error(`the table's schema has no ${path.join(".")}`);
+    key = inner;
+  }
+  return key;
+}
+
+/** The lines of each generated part, by the name in its comment. */
+function sections(root: SchemaKey): Record<string, string[]> {
   const table = (lines: string[]): string[] => ["| Key | Default | Meaning |", "|---|---|---|", ...lines];
+  const subscription = keyAt(root, "subscriptions", "*");
+  // The one alert without a threshold has just the keys that all alerts share.
+  const everyAlert = keyAt(subscription, "alerts", "forwardingFailures");
+  const isOfEveryAlert = (line: string): boolean =>
+    Object.keys(everyAlert.properties ?? {}).some((key) => line.includes(`.${key}\` |`));
   return {
     "top level": table(rows(root, (path) => !["topics", "subscriptions", "defaults"].includes(path))),
-    topic: table(rows(row("topics"), () => true)),
-    subscription: table(rows(row("subscriptions"), (path) => path !== "alerts")),
-    alerts: table(
-      rows({ ...shared, properties: { channels: forAll!, ...alerts } }, () => true).filter((line) => !isShared(line)),
-    ),
-    "every alert": table(rows(shared, () => true)),
-    warnings: [
-      "| Code | Meaning |",
-      "|---|---|",
-      ...Object.entries(WARNINGS).map(([code, text]) => `| \`${code}\` | ${text} |`),
-    ],
+    topic: table(rows(keyAt(root, "topics", "*"), () => true)),
+    subscription: table(rows(subscription, (path) => path !== "alerts")),
+    alerts: table(rows(keyAt(subscription, "alerts"), () => true).filter((line) => !isOfEveryAlert(line))),
+    "every alert": table(rows(everyAlert, () => true)),
+    rules: catalogue(),
   };
+}
+
+function catalogue(): string[] {
+  const lines = ["error", "warning", "note"].flatMap((severity) =>
+    RULES.filter((rule) => rule.severity === severity).map((rule) => {
+      const judges = [rule.table && "table", judgesResources(rule) && "resources"].filter(Boolean).join(", ");
+      return `| \`${rule.code}\` | ${severity} | ${judges} | ${rule.meaning} |`;
+    }),
+  );
+  return ["| Code | Severity | Judges | Found when |", "|---|---|---|---|", ...lines];
 }
 
 /** Each generated file's current text, by its path. */
@@ -95,7 +110,7 @@ export async function reference(): Promise<Record<string, string>> {
   const root = simplify(z.toJSONSchema(tableSchema, { io: "input", unrepresentable: "any" }) as Exported);
   const parts = sections(root);
   const defaults = {
-    description: root.properties!.defaults!.description,
+    description: keyAt(root, "defaults").description,
     $ref: "#/properties/subscriptions/additionalProperties",
   };
   const schema = {
@@ -103,19 +118,23 @@ export async function reference(): Promise<Record<string, string>> {
     ...root,
     properties: { ...root.properties, defaults },
   };
+  const filledIn = (page: string): string =>
+    readFileSync(page, "utf8").replace(/(<!-- generated: (.+?) -->).*?(<!-- end -->)/gs, (_, start, name, end) => {
+      const lines = parts[name];
+      if (!lines) throw new Error(`${page} asks for the part "${name}", which is not generated`);
+      return `${start}\n\n${lines.join("\n")}\n\n${end}`;
+    });
   const files = {
     "schemas/table.json": JSON.stringify(schema),
-    "docs/table.md": readFileSync("docs/table.md", "utf8").replace(
-      /(<!-- generated: (.+?) -->).*?(<!-- end -->)/gs,
-      (_, start: string, name: string, end: string) => `${start}\n\n${parts[name]!.join("\n")}\n\n${end}`,
-    ),
+    "docs/table.md": filledIn("docs/table.md"),
+    "docs/rules.md": filledIn("docs/rules.md"),
   };
   const options = await resolveConfig("docs/table.md");
   const formatted = Object.entries(files).map(async ([filepath, text]) => [
     filepath,
     await format(text, { ...options, filepath }),
   ]);
-  return Object.fromEntries(await Promise.all(formatted)) as Record<string, string>;
+  return Object.fromEntries(await Promise.all(formatted));
 }
 
 if (require.main === module) {

@@ -26,19 +26,14 @@ export const DEFAULTS = {
   expiredAcksPerMinute: 10,
 } as const;
 
-/** Google's limits, and ours on the size of a table. */
+/** Google's limits beside the ranges in model/settings.ts, and ours on the size of a table. */
 export const LIMITS = {
-  ackDeadline: { min: 10, max: 600, bareSeconds: true },
-  backoff: { min: 0, max: 600, bareSeconds: true },
-  attempts: { min: 5, max: 100 },
-  retention: { min: 10 * MINUTE, max: 31 * DAY },
   /** A condition looks back 23h30m at most, and ours align by up to 5m. */
   alertFor: 23 * HOUR + 25 * MINUTE,
   transforms: 5,
   transformBytes: 20 * 1024,
   labels: 64,
   channelsPerAlert: 16,
-  alertPolicies: 2000,
   schemaBytes: 300_000,
   resources: 10_000,
   fileBytes: 5 * 1024 * 1024,

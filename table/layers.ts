@@ -1,3 +1,4 @@
+// A table comes in layers: `overrides` over `table`, and each row over `defaults`.
 import type { z } from "zod";
 import type { Layer, Path, Report } from "./problems";
 import { FRESH, isMap } from "./schema/building-blocks";
@@ -7,7 +8,7 @@ export const MAX_DEPTH = 12;
 export const SECURE_VALUE =
   "a secure value in the table would reach the state in clear; put it under its own config key, and name that key in secretFrom";
 
-/** Checks one layer's values. Bad ones are reported and left out, so that the rules still see the rest. */
+/** Checks one layer's values. A bad value is reported and left out, so that the rest can still be checked. */
 export function parseLayer<T>(schema: z.ZodType<T>, raw: unknown, report: Report, layer: Layer = "table"): T {
   const value = copyWithoutSecrets(raw, [], (path) => report.error(path, SECURE_VALUE, layer));
   for (;;) {
@@ -15,7 +16,8 @@ export function parseLayer<T>(schema: z.ZodType<T>, raw: unknown, report: Report
     if (result.success) return result.data;
     const faults = result.error.issues.flatMap((issue) => faultsOf(issue, [])).map((each) => blameOutput(value, each));
     for (const { path, message } of faults) report.error(path, message, layer);
-    if (!faults.map(({ path }) => blank(value, path)).includes(true)) return schema.parse({});
+    const removed = faults.filter(({ path }) => removeAt(value, path));
+    if (removed.length === 0) return schema.parse({});
   }
 }
 
@@ -35,11 +37,11 @@ interface Fault {
   readonly message: string;
 }
 
-/** An Output where a plain value belongs is the real cause of whatever was refused in it. */
+/** If a fault is at or inside an Output, the real fault is that the key takes none. */
 function blameOutput(root: unknown, fault: Fault): Fault {
   let node = root;
   for (const [index, key] of fault.path.entries()) {
-    node = (node as Record<string, unknown> | null | undefined)?.[key];
+    node = Object(node)[key];
     if (!(node instanceof Pending)) continue;
     const path = fault.path.slice(0, index + 1);
     return {
@@ -51,16 +53,16 @@ function blameOutput(root: unknown, fault: Fault): Fault {
 }
 
 function faultsOf(issue: z.core.$ZodIssue, parent: Path): Fault[] {
-  const path = [...parent, ...(issue.path as Path)];
+  const path = [...parent, ...issue.path.filter((step) => typeof step !== "symbol")];
   // A section is a switch or a map, and only the map has something useful to say.
-  if (issue.code === "invalid_union") return issue.errors.at(-1)!.flatMap((inner) => faultsOf(inner, path));
+  if (issue.code === "invalid_union") return (issue.errors.at(-1) ?? []).flatMap((inner) => faultsOf(inner, path));
   if (issue.code !== "unrecognized_keys") return [{ path, message: issue.message }];
   const messages = issue.message.split("\n");
-  return issue.keys.map((key, index) => ({ path: [...path, key], message: messages[index]! }));
+  return issue.keys.map((key, index) => ({ path: [...path, key], message: messages[index] ?? issue.message }));
 }
 
 /** Removes the value at `path`, and says whether there was one. */
-function blank(root: unknown, path: Path): boolean {
+function removeAt(root: unknown, path: Path): boolean {
   // A bad item takes its whole list with it.
   const item = path.findIndex((step) => typeof step === "number");
   const keys = item < 0 ? path : path.slice(0, item);

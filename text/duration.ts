@@ -35,11 +35,8 @@ export function parseDuration(value: string | number, bareSeconds = false): numb
   }
   const parts = [...text.matchAll(PART)];
   if (!text || parts.map(([part]) => part).join("") !== text) refuse(HOW);
-  const seconds = parts.reduce(
-    (sum, [, amount, unit = ""]) =>
-      sum + Number(amount) * (UNITS.find(([name]) => name.test(unit))?.[1] ?? refuse(HOW)),
-    0,
-  );
+  const secondsIn = (unit: string): number => UNITS.find(([names]) => names.test(unit))?.[1] ?? refuse(HOW);
+  const seconds = parts.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * secondsIn(unit), 0);
   const whole = Math.round(seconds);
   return Math.abs(seconds - whole) < 1e-6 ? whole : refuse("use whole seconds");
 }

@@ -3,5 +3,5 @@ export function commandLine(...words: string[]): string {
   return words.map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`)).join(" ");
 }
 
-/** How a suggested command starts. Without `--no`, npx would fetch whatever has this name where we are not installed. */
+/** How a suggested command starts. Without `--no`, npx would fetch whatever has this name, where the package is not installed. */
 export const OUR_COMMAND = "npx --no -- reliable-pubsub";

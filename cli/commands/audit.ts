@@ -1,11 +1,12 @@
 import type { Command } from "@commander-js/extra-typings";
 import { audit } from "../../operations/audit";
 import { openStack } from "../../review/program/stacks";
-import { deployable, type Resolution } from "../../table/resolve/table";
+import { deployable, type Resolution } from "../../table/resolve/resolution";
 import { addFlags, PROJECT_FLAGS } from "../flags";
 import { withLiveProject } from "../live-project";
 import { printJson } from "../output";
-import { allowOption, showFindings } from "../reports/findings";
+import { showFindings } from "../reports/findings";
+import { allowOption } from "../review-options";
 import * as values from "../values";
 
 export function define(command: Command): void {

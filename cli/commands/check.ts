@@ -1,9 +1,12 @@
-import { Option, type Command } from "commander";
-import type { PlanOptions } from "../../review/check-plan";
-import type { StackOptions } from "../../review/check-stacks";
-import { planOption } from "../../review/plan-file";
+import { Option, type Command } from "@commander-js/extra-typings";
+import { checkPlan } from "../../review/check-plan";
+import { checkStacks } from "../../review/check-stacks";
 import { UsageError } from "../../text/errors";
-import { allowOption } from "../reports/findings";
+import { printJson } from "../output";
+import { whileWorking } from "../progress";
+import { annotate } from "../reports/annotations";
+import { checkedAsJson, showCheckedPlan, showCheckedStacks } from "../reports/check";
+import { allowOption, planOption } from "../review-options";
 
 export function define(command: Command): void {
   command
@@ -11,26 +14,23 @@ export function define(command: Command): void {
     .option("-s, --stack <name>", "one stack (default: all)")
     .addOption(planOption().conflicts("format"))
     .addOption(allowOption())
-    .option("--strict", "fail on warnings too, and where it cannot tell")
+    .option("--strict", "fail on warnings too, and with --plan where it cannot tell")
     .addOption(new Option("--format <format>", "how to show the result").choices(["table", "mermaid"]).default("table"))
     .addOption(new Option("--json", "print the problems and the resolved rows as JSON").conflicts("format"))
-    .action(async (file: string | undefined, options: StackOptions & PlanOptions & { plan?: string }) => {
-      if (options.plan ? file : options.allow)
-        throw new UsageError(
-          file && options.plan
-            ? "give a table or --plan, not both"
-            : "--allow goes with --plan; a table has the key allow",
-        );
-      // Each is loaded only when it is needed, so that `check` starts quickly.
-      const ok = options.plan
-        ? await (require("../../review/check-plan") as typeof import("../../review/check-plan")).checkPlan(
-            options.plan,
-            options,
-          )
-        : await (require("../../review/check-stacks") as typeof import("../../review/check-stacks")).checkStacks(
-            file,
-            options,
-          );
+    .action(async (file, { plan, json, format, ...options }) => {
+      if (file && plan) throw new UsageError("give a table or --plan, not both");
+      if (plan) {
+        const checked = await checkPlan(plan, options);
+        if (json) printJson(checked);
+        else showCheckedPlan(checked);
+        for (const { severity, message, fix, position } of checked.findings)
+          annotate(severity, `${message} ${fix}`, position);
+        if (!checked.ok) process.exitCode = 1;
+        return;
+      }
+      const { ok, stacks } = await whileWorking("running the program", checkStacks({ ...options, file }));
+      if (json) printJson({ ok, stacks: stacks.map(checkedAsJson) });
+      else showCheckedStacks(stacks, format);
       if (!ok) process.exitCode = 1;
     });
 }

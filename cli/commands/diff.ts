@@ -1,21 +1,14 @@
-import { Option, type Command } from "commander";
+import { Option, type Command } from "@commander-js/extra-typings";
+import { allPass, fails, type StackDiff } from "../../review/changes";
 import { diffPlan, type LossOptions } from "../../review/diff-plan";
 import { diffStacks } from "../../review/diff-stacks";
-import { planOption } from "../../review/plan-file";
 import { STACK_FLAG } from "../../review/program/stacks";
 import { UsageError } from "../../text/errors";
 import { print, printJson } from "../output";
 import { whileWorking } from "../progress";
 import { annotate } from "../reports/annotations";
-import { asPlainText, blocks, toMarkdown, withSafeWays, type Located } from "../reports/diff";
-
-interface Options extends LossOptions {
-  readonly base?: string;
-  readonly plan?: string;
-  readonly stack?: string;
-  readonly strict?: boolean;
-  readonly json?: boolean;
-}
+import { asPlainText, diffAsJson, toMarkdown } from "../reports/diff";
+import { planOption } from "../review-options";
 
 export function define(command: Command): void {
   command
@@ -30,19 +23,22 @@ export function define(command: Command): void {
     )
     .option("--strict", "also fail where it cannot tell what a change does")
     .option("--json", "print every change as JSON")
-    .action(async (options: Options) => {
-      const { base, plan, strict, json } = options;
-      if (!base && !plan) throw new UsageError("say what to review, with --base REF or --plan FILE");
-      const { diffs, notes } = plan
-        ? { diffs: [await diffPlan(plan, options)], notes: [] }
-        : await whileWorking("running both programs", diffStacks(base!, options.stack));
-      const fails = (change: Located): boolean => blocks(change) || Boolean(strict && change.cannotTell);
-      const ok = diffs.every(({ changes, compared }) => compared && !changes.some(fails));
-
-      if (json) printJson({ ok, base, notes, stacks: diffs.map(withSafeWays) });
+    .action(async (options) => {
+      const { base, strict, json } = options;
+      const { diffs, notes } = await review(options);
+      const ok = allPass(diffs, strict);
+      if (json) printJson({ ok, base, notes, stacks: diffs.map(diffAsJson) });
       else print(toMarkdown(base, diffs, notes));
       for (const change of diffs.flatMap(({ changes }) => changes).filter(({ level }) => level !== "other"))
-        annotate(fails(change) ? "error" : "warning", asPlainText(change), change.position);
+        annotate(fails(change, strict) ? "error" : "warning", asPlainText(change), change.position);
       if (!ok) process.exitCode = 1;
     });
+}
+
+async function review(
+  options: LossOptions & { base?: string; plan?: string; stack?: string },
+): Promise<{ diffs: StackDiff[]; notes: string[] }> {
+  if (options.plan) return { diffs: [await diffPlan(options.plan, options)], notes: [] };
+  if (options.base) return whileWorking("running both programs", diffStacks(options.base, options.stack));
+  throw new UsageError("say what to review, with --base REF or --plan FILE");
 }

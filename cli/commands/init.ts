@@ -1,91 +1,35 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
-import type { Command } from "commander";
-import { openProject } from "../../review/program/stacks";
-import { PROJECT_FILES } from "../../table/files/folder";
+import { existsSync } from "node:fs";
+import type { Command } from "@commander-js/extra-typings";
+import { addToProject, isInProject, startProject, TABLE_FILE, type Addition } from "../../table/files/scaffold";
 import { UsageError } from "../../text/errors";
 import { print } from "../output";
 
-const PACKAGE = "reliable-pubsub";
-const ROOT = dirname(require.resolve(`${PACKAGE}/package.json`));
-
-/** The package's own stack is the template, so the two cannot drift apart. */
-const STACK = ["Pulumi.yaml", "Pulumi.prod.yaml", "Pulumi.staging.yaml", "Pulumi.local.yaml", "index.ts"];
-const WORKFLOWS = [
-  ".github/actions/pulumi/action.yml",
-  ".github/workflows/pull-request.yml",
-  ".github/workflows/preview-stack.yml",
-  ".github/workflows/audit.yml",
-  ".github/workflows/deploy.yml",
-  ".github/workflows/deploy-stack.yml",
-];
-
-const TABLE_FILE = "pubsub.yaml";
-const FIRST_TABLE = `# yaml-language-server: $schema=./node_modules/${PACKAGE}/schemas/table.json
-channels:
-  team: { type: email, address: team@example.com }
-topics:
-  orders: { publishers: [checkout] }
-subscriptions:
-  orders-sub: { topic: orders, subscribers: [order-worker], strictOrder: true }
-`;
-
-const TSCONFIG = {
-  compilerOptions: { target: "es2023", module: "nodenext", strict: true, skipLibCheck: true },
-  // Type checks at every `pulumi up` would take several times as long as the program.
-  "ts-node": { transpileOnly: true },
-};
-
-interface Manifest {
-  readonly version?: string;
-  readonly type?: string;
-  readonly scripts?: Record<string, string>;
-  readonly dependencies?: Record<string, string>;
-  readonly devDependencies?: Record<string, string>;
-}
-
 export function define(command: Command): void {
-  command
-    .option("--name <name>", "the Pulumi project's name (default: the folder's)")
-    .action((options: { name?: string }) => {
-      if (PROJECT_FILES.some((file) => existsSync(file))) addToProject(options.name);
-      else startProject(options.name ?? basename(process.cwd()).replace(/[^\w.-]+/g, "-"));
-    });
+  command.option("--name <name>", "the Pulumi project's name (default: the folder's)").action(({ name }) => {
+    if (!isInProject()) {
+      showWritten(startProject(name));
+      showNextStep("Pulumi.yaml");
+    } else if (name) throw new UsageError("--name: this folder has a Pulumi project already, which keeps its name");
+    else showAddition(addToProject());
+  });
 }
 
-function startProject(name: string): void {
-  if (!/^[\w.-]{1,100}$/.test(name)) throw new UsageError("--name: use letters, digits and - _ .");
-  const files = new Map([...STACK, ...WORKFLOWS].map((file) => [file, adapt(template(file), name)]));
-  files.set("tsconfig.json", asJson(TSCONFIG));
-  const taken = [...files.keys()].filter((file) => existsSync(file));
-  if (taken.length > 0)
-    throw new UsageError(`nothing was written, because these exist: ${taken.join(", ")}; use an empty folder`);
-
-  files.set("package.json", asJson(manifest()));
-  if (!existsSync(".gitignore")) files.set(".gitignore", "node_modules/\n");
-  write(files);
-  print(`Next: put your rows in Pulumi.yaml, and run \`npx ${PACKAGE} rehearse\`.`);
+function showWritten(files: readonly string[]): void {
+  if (files.length > 0) print(`Wrote ${files.join(", ")}.\n`);
 }
 
-/** Changes no file that exists. */
-function addToProject(name: string | undefined): void {
-  if (name) throw new UsageError("--name: this folder has a Pulumi project already, which keeps its name");
-  const { project } = openProject();
-  const stacks = project.stacks.map((stack) => project.stack(stack));
-  const runtime = stacks[0]?.program.runtime ?? "nodejs";
-  if (runtime !== "nodejs")
-    throw new UsageError(`this project's runtime is ${runtime}, and the components need nodejs; use an empty folder`);
-  const hasTable = stacks.some((stack) => stack.hasTable);
-  const files = new Map(WORKFLOWS.map((file) => [file, template(file)]));
-  if (!hasTable) files.set(TABLE_FILE, FIRST_TABLE);
-  const kept = [...files.keys()].filter((file) => existsSync(file));
-  for (const file of kept) files.delete(file);
-  write(files);
-  if (kept.length > 0) print(`Left as they are: ${kept.join(", ")}. Our workflows are in node_modules/${PACKAGE}.\n`);
-  if (!hasTable) {
+function showNextStep(table: string): void {
+  print(`Next: put your rows in ${table}, and run \`npx reliable-pubsub rehearse\`.`);
+}
+
+function showAddition({ written, kept, hadTable }: Addition): void {
+  showWritten(written);
+  if (kept.length > 0)
+    print(`Left as they are: ${kept.join(", ")}. Our workflows are in node_modules/reliable-pubsub.\n`);
+  if (!hadTable) {
     print(`Add to Pulumi.yaml, under config:\n\n  table: ${TABLE_FILE}\n\nAdd to your program:\n`);
-    print(`  import { Messaging, readStackTable } from "${PACKAGE}";`);
-    print(`  const messaging = new Messaging("messaging", readStackTable());`);
+    print('  import { Messaging, readStackTable } from "reliable-pubsub";');
+    print('  const messaging = new Messaging("messaging", readStackTable());');
     print("  export const subscriptions = messaging.outputs.subscriptions;\n");
   }
   print(
@@ -95,57 +39,5 @@ function addToProject(name: string | undefined): void {
     print(
       "GitHub reads .github only at the top of a repository. If this is not it, move the folder and adjust its paths.",
     );
-  print(`Next: put your rows in ${hasTable ? "the table" : TABLE_FILE}, and run \`npx ${PACKAGE} rehearse\`.`);
-}
-
-function template(file: string): string {
-  return readFileSync(join(ROOT, file), "utf8");
-}
-
-function write(files: ReadonlyMap<string, string>): void {
-  for (const [file, text] of files) {
-    mkdirSync(dirname(file), { recursive: true });
-    writeFileSync(file, text);
-  }
-  if (files.size > 0) print(`Wrote ${[...files.keys()].join(", ")}.\n`);
-}
-
-function adapt(text: string, name: string): string {
-  return text
-    .replace(`name: ${PACKAGE}\n`, `name: "${name}"\n`)
-    .replace(`${PACKAGE}:overrides`, `${name}:overrides`)
-    .replace("$schema=./", `$schema=./node_modules/${PACKAGE}/`)
-    .replace('"./components"', `"${PACKAGE}"`)
-    .replace(SUBSCRIPTION_ROW, withBackstop);
-}
-
-/** A row of the template's `subscriptions`, from its `topic` to its last line. */
-const SUBSCRIPTION_ROW = /^( +)topic: .*\n(?:\1.*\n)*/gm;
-
-/** The template's own rows keep the policy that they were deployed with. A new project starts with the safer one. */
-function withBackstop(row: string, indent: string): string {
-  return row.includes("ordered: false") ? row : `${row}${indent}strictOrder: true\n`;
-}
-
-/** Keeps the package.json that installing the package made, and adds what is missing. */
-function manifest(): object {
-  const read = (file: string): Manifest => JSON.parse(new TextDecoder().decode(readFileSync(file))) as Manifest;
-  const own = existsSync("package.json") ? read("package.json") : {};
-  if (own.type === "module")
-    throw new UsageError('the stack is CommonJS; remove "type": "module" from package.json, or use another folder');
-  const hasTest = own.scripts?.test && !own.scripts.test.includes("no test specified");
-  const listed = PACKAGE in { ...own.dependencies, ...own.devDependencies };
-  return {
-    private: true,
-    ...own,
-    scripts: { start: `${PACKAGE} rehearse`, ...own.scripts, ...(!hasTest && { test: `${PACKAGE} check --strict` }) },
-    dependencies: {
-      ...own.dependencies,
-      ...(!listed && { [PACKAGE]: `^${read(join(ROOT, "package.json")).version}` }),
-    },
-  };
-}
-
-function asJson(value: object): string {
-  return `${JSON.stringify(value, null, 2)}\n`;
+  showNextStep(hadTable ? "the table" : TABLE_FILE);
 }

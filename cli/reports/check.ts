@@ -1,31 +1,27 @@
 import { groupBy } from "../../model/group-by";
+import type { Finding } from "../../model/judge";
 import { shortName, topicPath } from "../../model/paths";
 import type { UnknownValue } from "../../model/read/unknowns";
-import type { ResolvedSubscription, ResolvedTable } from "../../model/resolved";
-import type { Finding } from "../../model/rules/finding";
+import { asPublic, type ResolvedSubscription, type ResolvedTable } from "../../model/resolved";
 import { DELIVERY_KEYS, rewindWindow, timeToDeadLetter } from "../../model/topology";
-import { operatorsOf } from "../../table/expand/operators";
+import type { CheckedPlan } from "../../review/check-plan";
+import type { CheckedStack } from "../../review/check-stacks";
+import { operatorsOf } from "../../table/expand/grants";
 import { errorsAmong, formatProblem, type Problem } from "../../table/problems";
 import { formatDuration } from "../../text/duration";
 import { printable, someOf } from "../../text/printable";
 import { COLOURS, count, note, paint, print, printProblems, printTable } from "../output";
 import { annotate } from "./annotations";
+import { showFindings } from "./findings";
 import { toMermaid } from "./mermaid";
 
-export interface Checked {
-  readonly name: string;
-  /** Only when there is no error. */
-  readonly resolved?: ResolvedTable;
-  /** Errors and warnings. */
-  readonly problems: readonly Problem[];
-  readonly notes?: readonly Problem[];
-  readonly unknown?: readonly UnknownValue[];
-  /** The rules' verdict on what a program declares beside its rows. */
-  readonly findings?: readonly Finding[];
-  readonly unseen?: readonly string[];
-}
+const HEADS = ["Subscription", "Topic", "Delivery", "Ack", "Backoff", "Attempts", "Time to DLQ", "Rewind", "Drain"];
 
-export function checkedAsJson({ resolved, problems, notes = [], ...rest }: Checked): object {
+export const SKIPPED_PROGRAM =
+  "Only the table was read, since the program adds nothing to it. `rehearse` runs the program.";
+
+export function checkedAsJson(checked: CheckedStack): object {
+  const { name, table, problems, notes = [], unseen, unknown, findings } = checked;
   const asJson = ({ severity, code, path, message, position }: Problem): object => ({
     severity,
     code,
@@ -33,64 +29,87 @@ export function checkedAsJson({ resolved, problems, notes = [], ...rest }: Check
     message,
     ...position,
   });
-  const windowOf = resolved && rewindWindows(resolved);
   return {
-    ...rest,
+    name,
+    unseen,
+    unknown,
+    findings,
     problems: problems.map(asJson),
     notes: notes.map(asJson),
-    plan: resolved && {
-      ...resolved,
-      subscriptions: resolved.subscriptions.map((row) => ({
-        ...row,
-        timeToDeadLetter: timeToDeadLetter(row),
-        rewindWindow: windowOf!(row),
-      })),
-    },
+    plan: table && tableAsJson(table),
   };
 }
 
-export function showChecked(checked: readonly Checked[], format: "table" | "mermaid"): void {
+function tableAsJson(table: ResolvedTable): object {
+  const windowOf = rewindWindows(table);
+  return {
+    ...asPublic(table),
+    topics: table.topics.map(asPublic),
+    queues: table.queues.map(asPublic),
+    subscriptions: table.subscriptions.map((row) => ({
+      ...asPublic(row),
+      timeToDeadLetter: timeToDeadLetter(row),
+      rewindWindow: windowOf(row),
+    })),
+  };
+}
+
+export function showCheckedPlan(checked: CheckedPlan): void {
+  showFindings("The plan", checked);
+  for (const what of checked.unseen) note(`Not seen: ${what}.`);
+}
+
+export function showCheckedStacks(stacks: readonly CheckedStack[], format: "table" | "mermaid"): void {
   // A fault in the shared table is the same in every stack, and is said once.
-  const all = checked.flatMap(({ problems, notes = [] }) => [...problems, ...notes]);
+  const all = stacks.flatMap(({ problems, notes = [] }) => [...problems, ...notes]);
   const distinct = [...new Map(all.map((each) => [formatProblem(each), each])).values()];
   printProblems(distinct);
   for (const { position, ...problem } of distinct) annotate(problem.severity, formatProblem(problem), position);
-  for (const line of new Set(checked.flatMap(remarksOf))) note(paint(COLOURS.note, printable(line), process.stderr));
-  const tables = checked.flatMap(({ name, resolved }) => (resolved ? [{ name, resolved }] : []));
+  for (const [line, severity] of new Map(stacks.flatMap(remarksOf)))
+    note(paint(COLOURS[severity], printable(line), process.stderr));
+
+  const tables = stacks.flatMap(({ name, table }) => (table ? [{ name, table }] : []));
   if (format === "mermaid" && tables.length > 0) print(toMermaid(tables));
-  for (const { name, resolved } of format === "table" ? tables : []) {
-    const alerts = [...resolved.subscriptions, ...resolved.queues].flatMap((each) => each.alerts).length;
-    const parts = [
-      count(resolved.topics.length, "topic"),
-      count(resolved.subscriptions.length, "subscription"),
-      count(resolved.queues.length, "queue"),
-    ];
-    print(
-      `${paint("bold", name)}${resolved.project && `, in ${resolved.project}`}: ${parts.join(", ")}, ${count(alerts, "alert")}`,
-    );
-    const head = ["Subscription", "Topic", "Delivery", "Ack", "Backoff", "Attempts", "Time to DLQ", "Rewind", "Drain"];
-    const windowOf = rewindWindows(resolved);
-    if (resolved.subscriptions.length > 0)
-      printTable(
-        head,
-        resolved.subscriptions.map((row) => describe(row, windowOf(row))),
-      );
-    if (resolved.subscriptions.some((row) => !windowOf(row)))
-      print(
-        "To get acked messages back with `rewind`, first give the topic a `retention`, or the row `retainAcked: true`.",
-      );
-    for (const line of needsOf(resolved)) print(printable(line));
-    print();
+  if (format === "table") {
+    for (const { name, table } of tables) showTable(name, table);
+    if (stacks.some(({ table, skippedProgram }) => table && skippedProgram)) print(SKIPPED_PROGRAM);
   }
-  for (const { name, problems } of checked.filter(({ resolved }) => !resolved))
+  for (const { name, problems } of stacks.filter(({ table }) => !table))
     note(`${name}: ${count(errorsAmong(problems).length, "error")}`);
 }
 
-function remarksOf({ findings = [], unknown = [], unseen = [] }: Checked): string[] {
+function showTable(name: string, table: ResolvedTable): void {
+  const { project, topics, subscriptions, queues } = table;
+  const counts = [
+    count(topics.length, "topic"),
+    count(subscriptions.length, "subscription"),
+    count(queues.length, "queue"),
+    count([...subscriptions, ...queues].flatMap(({ alerts }) => alerts).length, "alert"),
+  ];
+  print(`${paint("bold", name)}${project && `, in ${project}`}: ${counts.join(", ")}`);
+  const windowOf = rewindWindows(table);
+  const rows = subscriptions.map((row) => describe(row, windowOf(row)));
+  if (rows.length > 0) printTable(HEADS, rows);
+  if (subscriptions.some((row) => !windowOf(row)))
+    print(
+      "To get acked messages back with `rewind`, first give the topic a `retention`, or the row `retainAcked: true`.",
+    );
+  for (const line of needsOf(table)) print(printable(line));
+  print();
+}
+
+/** What running a program has shown. */
+function remarksOf({ findings = [], unknown = [], unseen = [] }: CheckedStack): [line: string, keyof typeof COLOURS][] {
   return [
-    ...findings.map(({ code, resource, message, fix }) => `note [${code}] ${shortName(resource)}: ${message} ${fix}`),
-    ...describeUnknowns(unknown).map((line) => `note: not known until it is deployed: ${line}`),
-    ...unseen.map((what) => `note: not seen: ${what}`),
+    ...findings.map(({ severity, code, resource, message, fix }): [string, Finding["severity"]] => [
+      `${severity} [${code}] ${shortName(resource)}: ${message} ${fix}`,
+      severity,
+    ]),
+    ...describeUnknowns(unknown).map((line): [string, "note"] => [
+      `note: not known until it is deployed: ${line}`,
+      "note",
+    ]),
+    ...unseen.map((what): [string, "note"] => [`note: not seen: ${what}`, "note"]),
   ];
 }
 
@@ -102,21 +121,23 @@ export function describeUnknowns(unknown: readonly UnknownValue[]): string[] {
 }
 
 /** What the stack cannot grant or make itself. */
-function needsOf(resolved: ResolvedTable): string[] {
-  const { topics, queues, subscriptions } = resolved;
+function needsOf(table: ResolvedTable): string[] {
+  const { topics, queues, subscriptions } = table;
   const owned = new Set([...topics, ...queues].map(({ project, name }) => topicPath(project, name)));
   const readers = groupBy(subscriptions, ({ topic }) => topic);
   const foreign = [...readers]
     .filter(([topic]) => !owned.has(topic))
     .map(([topic, rows]) => {
-      const operators = Object.keys(operatorsOf(resolved, rows)).join(", ");
+      const operators = operatorsOf(table, rows)
+        .map(({ name }) => name)
+        .join(", ");
       const replays = operators && `, and roles/pubsub.publisher to ${operators} for replays, with roles/pubsub.viewer`;
       return `The owner of ${topic} must grant roles/pubsub.subscriber on it to the deployer${replays}.`;
     });
   const lines = subscriptions.flatMap(({ name, project, deadLetter, push, subscribers }) => [
     deadLetter?.drain === "" &&
       `The owner of ${deadLetter.topic} must give it an unfiltered subscription that never expires, with an alert, and grant ` +
-        `roles/pubsub.publisher on it to ${[`Pub/Sub's service agent of ${project}`, ...subscribers].join(", ")}.`,
+        `roles/pubsub.publisher on it to ${[`Pub/Sub's service agent of ${project}`, ...subscribers.map((member) => member.name)].join(", ")}.`,
     push?.serviceAccount &&
       `${name} pushes as ${push.serviceAccount}, which needs roles/run.invoker on a Cloud Run endpoint. In a project from ` +
         "2021-04-08 or before, Pub/Sub's service agent also needs roles/iam.serviceAccountTokenCreator on that account.",

@@ -1,40 +1,20 @@
-import type { Change } from "../../model/compare";
-import type { Revocation } from "../../model/compare/grants";
-import type { Kind } from "../../model/compare/items";
-import type { Move } from "../../model/compare/moves";
+import type { Move, ResourceKind, Revocation } from "../../model/compare/change";
+import { groupBy } from "../../model/group-by";
 import { shortName } from "../../model/paths";
-import type { Tool } from "../../model/read/tool-plan";
 import type { Value } from "../../model/risks";
+import { blocks, type ReviewedChange, type StackDiff } from "../../review/changes";
 import { formatDuration } from "../../text/duration";
 import { code, escapeMarkdown } from "../../text/markdown";
 import { printable } from "../../text/printable";
+import { SKIPPED_PROGRAM } from "./check";
 import { migrate, safeWay } from "./safe-way";
-
-/** A table's `position` is in the working tree, or for what was removed, at the base. */
-export interface Located extends Change {
-  /** For a step of a plan. */
-  readonly tool?: Tool;
-  /** For a loss in a plan, where protection does not decide. */
-  readonly isAllowed?: boolean;
-  /** For a row that would be replaced: the YAML of the row to add instead. */
-  readonly rowToAdd?: string;
-}
-
-export interface StackDiff {
-  readonly stack: string;
-  /** False if the base cannot be read, so that no changes means nothing. */
-  readonly compared: boolean;
-  readonly changes: readonly Located[];
-  /** Markdown: what limits the comparison. */
-  readonly notes: readonly string[];
-}
 
 const TITLES = { loss: "Loses messages", weakened: "Weakens safety", other: "Other changes" } as const;
 /** Keeps the report readable, and within the size of a GitHub comment. */
 const MOST_LINES = 25;
 const DURATIONS = /(ackDeadline|etention|expiration|Backoff|maxDuration|olderThan|before|for|renotify)$/;
 
-const LOST: Record<Kind, string> = {
+const LOST: Record<ResourceKind, string> = {
   subscription: "with its backlog",
   drain: "with its dead letters",
   topic: "and every subscription on it stops for good",
@@ -45,11 +25,7 @@ const LOST: Record<Kind, string> = {
   stack: "",
 };
 
-export function blocks({ level, isAllowed, protected: isProtected }: Located): boolean {
-  return level === "loss" && (isAllowed === undefined ? isProtected : !isAllowed);
-}
-
-function describeMove(change: Located, move: Move): string {
+function describeMove(change: ReviewedChange, move: Move): string {
   const names = `the move from ${code(move.from)} to ${code(move.to)}`;
   if (change.level === "loss" && change.protected) {
     const what =
@@ -63,32 +39,32 @@ function describeMove(change: Located, move: Move): string {
     : `**ends** ${names}, and deletes ${code(move.from)}. Merge it only when ${migrate(move)} says that it can go.`;
 }
 
-/** The same change in several stacks is said once. */
 export function toMarkdown(base: string | undefined, diffs: readonly StackDiff[], notes: readonly string[]): string {
-  const all = diffs.flatMap(({ stack, changes }) => changes.map((change) => ({ stack, change })));
-  const sections = Object.entries(TITLES).flatMap(([level, title]) => {
-    const lines = new Map<string, string[]>();
-    const ofLevel = all
-      .filter(({ change }) => change.level === level)
-      .sort((a, b) => Number(blocks(b.change)) - Number(blocks(a.change)));
-    for (const { stack, change } of ofLevel) {
-      const line = describe(change);
-      lines.set(line, [
-        ...(lines.get(line) ?? []),
-        code(stack) + (change.level === "loss" && change.protected ? " (**protected**)" : ""),
-      ]);
-    }
-    const shown = [...lines].slice(0, MOST_LINES).map(([line, stacks]) => `- ${stacks.join(", ")}: ${line}`);
-    const more = lines.size > MOST_LINES ? [`- and ${lines.size - MOST_LINES} more, which \`--json\` lists`] : [];
-    return lines.size > 0 ? [`### ${title}`, [...shown, ...more].join("\n").trimEnd()] : [];
-  });
   const remarks = [...notes, ...diffs.flatMap(({ stack, notes }) => notes.map((note) => `${code(stack)}: ${note}`))];
   return [
     `## Pub/Sub changes ${base ? `since ${code(base)}` : "in this plan"}`,
     verdict(diffs, remarks.length > 0),
-    ...sections,
+    ...Object.entries(TITLES).flatMap(([level, title]) => section(title, level, diffs)),
     ...remarks.map((remark) => `> ${remark}`),
+    ...(diffs.some(({ skippedProgram }) => skippedProgram) ? [SKIPPED_PROGRAM] : []),
   ].join("\n\n");
+}
+
+/** The changes of one level, those that block first. The same change in several stacks is said once. */
+function section(title: string, level: string, diffs: readonly StackDiff[]): string[] {
+  const found = diffs
+    .flatMap(({ stack, changes }) => changes.map((change) => ({ stack, change })))
+    .filter(({ change }) => change.level === level)
+    .sort((a, b) => Number(blocks(b.change)) - Number(blocks(a.change)));
+  if (found.length === 0) return [];
+  const lines = [...groupBy(found, ({ change }) => describe(change))].map(([description, occurrences]) => {
+    const stacks = occurrences.map(
+      ({ stack, change }) => code(stack) + (level === "loss" && change.protected ? " (**protected**)" : ""),
+    );
+    return `- ${stacks.join(", ")}: ${description}`;
+  });
+  const more = lines.length > MOST_LINES ? [`- and ${lines.length - MOST_LINES} more, which \`--json\` lists`] : [];
+  return [`### ${title}`, [...lines.slice(0, MOST_LINES), ...more].join("\n").trimEnd()];
 }
 
 function verdict(diffs: readonly StackDiff[], hasNotes: boolean): string {
@@ -102,42 +78,56 @@ function verdict(diffs: readonly StackDiff[], hasNotes: boolean): string {
   return `No ${changes.length > 0 ? "loss" : "change"} found${hasNotes ? ", but read the notes" : ""}.`;
 }
 
-function describe(change: Located): string {
-  const { level, action, kind, resource, row, key, field, before, after } = change;
+function describe(change: ReviewedChange): string {
+  const { level, action, kind, key, before, after, position } = change;
   if (change.move) return describeMove(change, change.move);
   if (change.how) return describeRevocation(change, change.how);
-  const subject = `the ${kind}${resource ? ` ${code(shortName(resource))}` : field === "" ? ` ${code(row)}` : ""}`;
+  const subject = subjectOf(change);
   if (kind === "alert policy" && action === "delete") return `deletes ${subject}.`;
   if (action === "delete" && level !== "loss") return `stops managing ${subject}, which stays as it is.`;
   if (action === "create") return `${key === "adopt" ? "adopts" : "creates"} ${subject}.`;
-  const path = code(
-    key === "namePrefix" || key === "gcp:project"
-      ? key
-      : [row, key === "address" ? "" : (field ?? key)].filter(Boolean).join("."),
-  );
-  const edit = `${path} ${key ? describeEdit(key, before, after) : "is marked for replacement"}`;
-  const place = change.position ? ` (${code(`${change.position.file}:${change.position.line}`)})` : "";
-  if (change.cannotTell) return `${edit}${place}. **Cannot tell** what that does; read \`pulumi preview\`.`;
-  if (level !== "loss") return `${edit}${place}.`;
-  const what = {
+
+  const edit = `${pathOf(change)} ${key ? describeEdit(key, before, after) : "is marked for replacement"}`;
+  const where = position ? ` (${code(`${position.file}:${position.line}`)})` : "";
+  if (change.cannotTell) return `${edit}${where}. **Cannot tell** what that does; read \`pulumi preview\`.`;
+  if (level !== "loss") return `${edit}${where}.`;
+  const loss = {
     update: `${edit}, which ${change.cause ? escapeMarkdown(change.cause) : "deletes older messages at once"}`,
     replace: `${edit}, which **replaces** ${subject}, ${LOST[kind]}`,
-    delete: `${path} ${key === "address" ? `has a new ${change.tool === "terraform" ? "address" : "URN"}` : key ? "changes" : "is removed"}, which **deletes** ${subject}, ${LOST[kind]}`,
+    delete: `${pathOf(change)} ${describeRemoval(change)}, which **deletes** ${subject}, ${LOST[kind]}`,
   }[action];
-  // Indented text is code in Markdown, whatever it holds.
-  const rowToAdd = change.rowToAdd
-    ? `\n\n${change.rowToAdd
-        .split("\n")
-        .map((line) => `      ${printable(line)}`)
-        .join("\n")}\n`
-    : "";
-  return `${what}${place}.\n  Safe way: ${safeWay(change)}${rowToAdd}`;
+  const rowToAdd = change.rowToAdd ? `\n\n${asCodeBlock(change.rowToAdd)}\n` : "";
+  return `${loss}${where}.\n  Safe way: ${safeWay(change)}${rowToAdd}`;
 }
 
-function describeRevocation(change: Located, how: Revocation): string {
-  const [row, role, member, by] = [change.row, change.key, change.before, change.after].map((each) =>
-    code(String(each)),
-  );
+function subjectOf({ kind, resource, row, field }: ReviewedChange): string {
+  if (resource) return `the ${kind} ${code(shortName(resource))}`;
+  // A plain resource without a path, such as an alert policy, goes by the name that its author gave it.
+  return field === "" ? `the ${kind} ${code(row)}` : `the ${kind}`;
+}
+
+/** Where the edit is written. */
+function pathOf({ row, key, field }: ReviewedChange): string {
+  if (key === "namePrefix" || key === "gcp:project") return code(key);
+  return code([row, key !== "address" && (field ?? key)].filter(Boolean).join("."));
+}
+
+function describeRemoval({ key, tool }: ReviewedChange): string {
+  if (key === "address") return `has a new ${tool === "terraform" ? "address" : "URN"}`;
+  return key ? "changes" : "is removed";
+}
+
+/** Indented text is code in Markdown, whatever it holds. */
+function asCodeBlock(text: string): string {
+  const lines = text.split("\n").map((line) => `      ${printable(line)}`);
+  return lines.join("\n");
+}
+
+function describeRevocation(change: ReviewedChange, how: Revocation): string {
+  const row = code(change.row);
+  const role = code(change.key);
+  const member = code(String(change.before));
+  const by = code(String(change.after));
   const target = code(shortName(change.resource));
   const revokes = `${change.cannotTell ? "may revoke" : "**revokes**"} ${role} from ${member} on ${target}`;
   return {
@@ -149,14 +139,7 @@ function describeRevocation(change: Located, how: Revocation): string {
 }
 
 function describeEdit(key: string, before: Value, after: Value): string {
-  if (Array.isArray(before) || Array.isArray(after)) {
-    const [old, now] = [before ?? [], after ?? []] as [string[], string[]];
-    const listed = (verb: string, from: string[], without: string[]): string[] => {
-      const rest = from.filter((each) => !without.includes(each));
-      return rest.length > 0 ? [`${verb} ${rest.map(code).join(", ")}`] : [];
-    };
-    return [...listed("gains", now, old), ...listed("loses", old, now)].join(" and ") || "is empty";
-  }
+  if (Array.isArray(before) || Array.isArray(after)) return describeListEdit(asList(before), asList(after));
   if (key === "strictOrder" && before === true && after === undefined)
     return "is no longer written, so Google's backstop goes";
   if (before === true || after === true) return `is switched ${after ? "on" : "off"}`;
@@ -168,16 +151,28 @@ function describeEdit(key: string, before: Value, after: Value): string {
   return after === undefined ? `is no longer ${show(before)}` : `goes from ${show(before)} to ${show(after)}`;
 }
 
-export function asPlainText(change: Located): string {
+/** A whole list that is not known yet is one mark. */
+function asList(value: Value): string[] {
+  return [value ?? []].flat().map(String);
+}
+
+function describeListEdit(before: readonly string[], after: readonly string[]): string {
+  const gained = after.filter((each) => !before.includes(each)).map(code);
+  const lost = before.filter((each) => !after.includes(each)).map(code);
+  const parts = [gained.length > 0 && `gains ${gained.join(", ")}`, lost.length > 0 && `loses ${lost.join(", ")}`];
+  return parts.filter(Boolean).join(" and ") || "is empty";
+}
+
+export function asPlainText(change: ReviewedChange): string {
   return describe({ ...change, position: undefined, rowToAdd: undefined })
     .replace(/\*\*|`/g, "")
     .replace(/\n */g, " ");
 }
 
-export function withSafeWays(diff: StackDiff): object {
+export function diffAsJson(diff: StackDiff): object {
   const changes = diff.changes.map((change) => ({
     ...change,
     safeWay: change.level === "loss" ? safeWay(change) : undefined,
   }));
-  return { ...diff, changes };
+  return { stack: diff.stack, compared: diff.compared, changes, notes: diff.notes };
 }

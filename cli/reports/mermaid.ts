@@ -1,14 +1,14 @@
 import { topicIn } from "../../model/names";
-import { subscriptionPath, topicPath } from "../../model/paths";
+import { shortName, subscriptionPath, topicPath } from "../../model/paths";
 import type { ResolvedTable } from "../../model/resolved";
 
 /** Names reach Mermaid only inside quotes, with anything that it could read as syntax written as an entity. */
 const label = (text: string): string => `"${text.replace(/[^a-z0-9 ./-]/giu, (char) => `#${char.codePointAt(0)};`)}"`;
 
 /** A flowchart of topics, subscriptions and queues, with a box for each stack if there are several. */
-export function toMermaid(stacks: readonly { readonly name: string; readonly resolved: ResolvedTable }[]): string {
-  const lines = stacks.flatMap(({ name, resolved }, index) => {
-    const body = draw(resolved, `s${index}`);
+export function toMermaid(stacks: readonly { readonly name: string; readonly table: ResolvedTable }[]): string {
+  const lines = stacks.flatMap(({ name, table }, index) => {
+    const body = draw(table, `s${index}`);
     return stacks.length > 1 ? [`subgraph s${index}[${label(name)}]`, ...body.map((line) => `  ${line}`), "end"] : body;
   });
   return ["flowchart LR", ...lines].join("\n  ");
@@ -18,12 +18,13 @@ function draw({ project, topics, queues, subscriptions }: ResolvedTable, prefix:
   const lines: string[] = [];
   const ids = new Map<string, string>();
   const node = (path: string, [open, close]: readonly [string, string]): string => {
-    if (!ids.has(path)) {
-      ids.set(path, `${prefix}n${ids.size}`);
-      const name = path.startsWith(`projects/${project}/`) ? path.split("/")[3]! : path;
-      lines.push(`${ids.get(path)}${open}${label(name)}${close}`);
-    }
-    return ids.get(path)!;
+    const drawn = ids.get(path);
+    if (drawn) return drawn;
+    const id = `${prefix}n${ids.size}`;
+    ids.set(path, id);
+    const name = path.startsWith(`projects/${project}/`) ? shortName(path) : path;
+    lines.push(`${id}${open}${label(name)}${close}`);
+    return id;
   };
   const topic = (name: string): string => node(topicIn(name, project), ["([", "])"]);
 

@@ -1,25 +1,16 @@
 // The table's keys, for programs that write it in TypeScript. A duration is text such as "90s", "10m" or "7d".
 import type { Input } from "@pulumi/pulumi";
-import type { AlertKey, AlertSeverity } from "../../model/alerts/signals";
-import type { SubscriptionSettings, TopicSettings } from "../../model/settings";
-import type { WarningCode } from "../../table/problems";
+import type { AlertSeverity } from "../../model/alerts/signals";
+import type { WarningCode } from "../../model/judge";
+import type { DottedKeys, None } from "../../table/schema/coverage";
 import type { SubscriptionRow } from "../../table/schema/subscription";
 import type { TopicRow } from "../../table/schema/topic";
 
-// These fail to compile when the schema has a key that the arguments lack, or the model a setting that the schema does.
-type Covers<Args, Key extends keyof Args> = Key;
-type Written<K extends keyof SubscriptionRow> = NonNullable<SubscriptionRow[K]>;
-type Held<K extends keyof SubscriptionSettings> = NonNullable<SubscriptionSettings[K]>;
-type _Topic = Covers<TopicRowArgs, Exclude<keyof TopicRow, "omit">>;
-type _Subscription = Covers<SubscriptionRowArgs, Exclude<keyof SubscriptionRow, "omit" | "topic" | "operators">>;
-type _Settings = Covers<SubscriptionRow, keyof SubscriptionSettings> & Covers<TopicRow, keyof TopicSettings>;
-type _Push = [Covers<PushArgs, keyof Written<"push">>, Covers<Written<"push">, keyof Held<"push">>];
-type _BigQuery = [Covers<BigQueryArgs, keyof Written<"bigquery">>, Covers<Written<"bigquery">, keyof Held<"bigquery">>];
-type _Files = [
-  Covers<CloudStorageArgs, keyof Written<"cloudStorage">>,
-  Covers<Written<"cloudStorage">, keyof Held<"cloudStorage">>,
+// A key that the compiler reports here is in the schema, and needs its argument below.
+type _ArgumentsLack = [
+  None<Exclude<DottedKeys<TopicRow>, DottedKeys<TopicRowArgs> | "omit">>,
+  None<Exclude<DottedKeys<SubscriptionRow>, DottedKeys<SubscriptionRowArgs> | "omit" | "topic" | "operators">>,
 ];
-type _Alerts = Covers<AlertsArgs, AlertKey>;
 
 /** A list, or a map from a name to a member, which may then be an Output. The name only makes the grant's URN. */
 export type Members = string[] | Record<string, Input<string>>;

@@ -1,26 +1,24 @@
 // Outputs pass through the table's checks as marks, and are put back where a mark reaches a resource.
 import * as pulumi from "@pulumi/pulumi";
 import { freeName } from "../../model/paths";
-import type { MemberValues } from "../../model/resolved";
 import { isUnknown, splitAtUnknowns, unknownFrom } from "../../model/unknown";
 import { MAX_DEPTH } from "../../table/layers";
-import { byMemberName } from "../../table/resolve/members";
 import { isMap } from "../../table/schema/building-blocks";
 import { NEEDS_PLAIN_VALUE, Pending, type Finish } from "../../table/values/pending";
 import { Refusal } from "../../text/errors";
 
-interface Entry {
+interface HiddenOutput {
   /** The key that it was first given for. */
   readonly label: string;
   readonly value: pulumi.Output<string>;
 }
 
-/** Offline, an awaited look-up gives a mark where a deployment has a literal. At these keys it counts as an Output. */
+/** Offline, an awaited look-up gives a mark where a deployment has a literal. At these keys a mark counts as an Output. */
 const TAKES_OUTPUT =
   /(^|\.)((?<!deadLetter\.)topic|kmsKey|bucket|table|endpoint|serviceAccount|address|channel|id|runbookUrl|labels\..*)$/;
-const MEMBERS = /(^|\.)(publishers|subscribers|operators)(\.|$)/;
+const TAKES_MEMBERS = /(^|\.)(publishers|subscribers|operators)(\.|$)/;
 
-export function isOutput(value: unknown): value is pulumi.Output<string> | Promise<string> {
+export function isOutput(value: unknown): value is pulumi.OutputInstance<string> | Promise<string> {
   return pulumi.Output.isInstance(value) || value instanceof Promise;
 }
 
@@ -36,67 +34,69 @@ export function refuseResource(key: string, value: unknown): void {
 }
 
 export class Outputs {
-  private readonly entries: Map<string, Entry>;
-  /** So that one Output, given twice for the same kind of key, is one value. */
+  private readonly byMark: Map<string, HiddenOutput>;
+  /** By the Output and its check, so that one Output, given twice for the same kind of key, gets one mark. */
   private readonly marks = new Map<unknown, Map<Finish, string>>();
 
   constructor(
     private readonly project: string,
     inherited?: Outputs,
   ) {
-    this.entries = new Map(inherited?.entries);
+    this.byMark = new Map(inherited?.byMark);
   }
 
   /** A copy of `args` that table/ can read. */
-  hide<T>(args: T, path: readonly string[] = []): T {
+  hide(args: unknown, path: readonly string[] = []): unknown {
     const key = path.join(".");
-    if (isOutput(args) || (isUnknown(args) && (TAKES_OUTPUT.test(key) || MEMBERS.test(key))))
-      return new Pending((finish) => this.mark(args as pulumi.Input<string>, finish, key)) as T;
+    const isLookUp = typeof args === "string" && isUnknown(args) && (TAKES_OUTPUT.test(key) || TAKES_MEMBERS.test(key));
+    if (isOutput(args) || isLookUp) return new Pending((finish) => this.mark(args, finish, key));
     refuseResource(key, args);
-    if (Array.isArray(args) && args.some(isUnknown) && MEMBERS.test(key)) {
-      const nameOf = (member: string): string =>
-        isUnknown(member) ? `principal://${member.match(/\w+/g)!.join("-")}` : member;
-      return this.hide(Object.fromEntries(args.map((member: string) => [nameOf(member), member])), path) as T;
-    }
-    if (Array.isArray(args)) return args.map((item: unknown) => this.hide(item, path)) as T;
+    if (Array.isArray(args) && args.some(isUnknown) && TAKES_MEMBERS.test(key))
+      return this.hide(byStandInName(args), path);
+    if (Array.isArray(args)) return args.map((item) => this.hide(item, path));
     if (!isMap(args) || path.length > MAX_DEPTH) return args;
-    return Object.fromEntries(
-      Object.entries(args).map(([name, each]) => [name, this.hide(each, [...path, name])]),
-    ) as T;
+    return Object.fromEntries(Object.entries(args).map(([name, each]) => [name, this.hide(each, [...path, name])]));
   }
 
   /** Puts the checked Output in place of each mark. `T` is what the caller knows the result to be. */
   reveal<T = pulumi.Input<string>>(value: unknown): T {
-    if (this.entries.size === 0) return value as T;
-    if (Array.isArray(value)) return value.map((item) => this.reveal(item)) as T;
-    if (isMap(value))
-      return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, this.reveal(each)])) as T;
-    if (typeof value !== "string" || !isUnknown(value)) return value as T;
-    return pulumi.concat(...splitAtUnknowns(value).map((part) => this.entries.get(part)?.value ?? part)) as T;
-  }
-
-  /** Members by name, as the grants take them. */
-  members(names: readonly string[], values?: MemberValues): Record<string, pulumi.Input<string>> {
-    return this.reveal(byMemberName(names, values));
+    return (this.byMark.size > 0 ? this.withOutputs(value) : value) as T;
   }
 
   /** The key that a marked value was given for. Undefined for a literal. */
   labelOf(value: string): string | undefined {
-    return this.entries.get(value)?.label;
+    return this.byMark.get(value)?.label;
+  }
+
+  private withOutputs(value: unknown): unknown {
+    if (Array.isArray(value)) return value.map((item) => this.withOutputs(item));
+    if (isMap(value))
+      return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, this.withOutputs(each)]));
+    if (typeof value !== "string" || !isUnknown(value)) return value;
+    return pulumi.concat(...splitAtUnknowns(value).map((part) => this.byMark.get(part)?.value ?? part));
   }
 
   private mark(input: pulumi.Input<string>, finish: Finish, key: string): string {
     const marks = this.marks.get(input) ?? new Map<Finish, string>();
-    if (marks.has(finish)) return marks.get(finish)!;
-    const label = freeName(key, (name) => this.entries.has(unknownFrom(name)));
+    const earlier = marks.get(finish);
+    if (earlier) return earlier;
+    const label = freeName(key, (name) => this.byMark.has(unknownFrom(name)));
+    const mark = unknownFrom(label);
     const value = pulumi.output(input).apply((text) => checked(key, text, (known) => finish(known, this.project)));
-    this.entries.set(unknownFrom(label), { label, value });
-    this.marks.set(input, marks.set(finish, unknownFrom(label)));
-    return unknownFrom(label);
+    this.byMark.set(mark, { label, value });
+    this.marks.set(input, marks.set(finish, mark));
+    return mark;
   }
 }
 
-/** A mark is what `check` and `rehearse` answer a look-up with, so there is nothing in it to check. */
+/** A list of members as a map, since a member that is a mark needs a name for its grant. */
+function byStandInName(members: readonly string[]): Record<string, string> {
+  const nameOf = (member: string): string =>
+    isUnknown(member) ? `principal://${member.match(/\w+/g)?.join("-")}` : member;
+  return Object.fromEntries(members.map((member) => [nameOf(member), member]));
+}
+
+/** Checks an Output's value. A mark, with which `check` and `rehearse` answer a look-up, passes as it is. */
 export function checked(key: string, text: string, check: (text: string) => string): string {
   if (text === undefined) throw new pulumi.RunError(`${key}: it has no value`);
   if (typeof text === "object")
@@ -106,11 +106,4 @@ export function checked(key: string, text: string, check: (text: string) => stri
   } catch (error) {
     throw error instanceof Refusal ? new pulumi.RunError(`${key}: its value is refused; ${error.message}`) : error;
   }
-}
-
-/** An alias cannot be unknown, as an Output may be in a preview. */
-export async function knownOr(output: pulumi.Input<string>, otherwise: string): Promise<string> {
-  const sent: unknown = await pulumi.runtime.serializeProperty("alias", output, new Set());
-  const value = pulumi.runtime.unwrapRpcSecret(sent) as string;
-  return value === pulumi.runtime.unknownValue ? otherwise : value;
 }

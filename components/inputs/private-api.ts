@@ -1,7 +1,7 @@
-// The three things for which Pulumi has no public API. Each has a test, and fails clearly or safely if Pulumi changes.
+// All that the components use of Pulumi beyond its documented API. Each use has a test, and fails clearly or safely.
 import * as pulumi from "@pulumi/pulumi";
 
-/** Pulumi hands over decrypted values, and only this tells them apart. */
+/** Pulumi hands the program its secrets decrypted, among the plain values. */
 export function isSecretConfig(key: string): boolean {
   const { isConfigSecret } = pulumi.runtime as { isConfigSecret?: (key: string) => boolean };
   if (isConfigSecret) return isConfigSecret(key);
@@ -16,9 +16,16 @@ export function sourceOf(output: unknown): string | undefined {
   return another ? undefined : resource?.__name;
 }
 
+/** The input's value, or `otherwise` in a preview that does not know it. An alias cannot be unknown, as an Output can. */
+export async function knownOr(input: pulumi.Input<string>, otherwise: string): Promise<string> {
+  const sent: unknown = await pulumi.runtime.serializeProperty("alias", input, new Set());
+  const value: string = pulumi.runtime.unwrapRpcSecret(sent);
+  return value === pulumi.runtime.unknownValue ? otherwise : value;
+}
+
 /**
  * Pulumi formats a stack trace for every promise of every resource, which is most of a large program's time. The user's
- * transformations, which `parent` hands to its children, keep theirs.
+ * transformations, which `parent` hands to its children, still run with traces.
  */
 export function withoutStackTraces<T>(parent: pulumi.Resource, declare: () => T): T {
   const inherited = parent as { __transformations?: pulumi.ResourceTransformation[] };
@@ -35,7 +42,7 @@ interface Tracing {
   readonly prepareStackTrace: unknown;
 }
 
-/** Pulumi lifts the limit to find each resource's line, which here would be one of ours, so the formatter goes too. */
+/** Pulumi raises the limit again to find each resource's line, so the formatter is replaced too. */
 const NO_TRACING: Tracing = { stackTraceLimit: 0, prepareStackTrace: String };
 
 function tracing(): Tracing {

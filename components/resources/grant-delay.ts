@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import * as pulumi from "@pulumi/pulumi";
 import * as random from "@pulumi/random";
-import { pointsAtSandbox, SANDBOX_KEY } from "../../table/files/config";
-import { configValue } from "../inputs/config";
+import { isOnSandbox } from "../inputs/config";
 
 /** What Google gives as usual for a grant to take effect. */
 const ON_GOOGLE_MS = 120_000;
@@ -15,21 +14,21 @@ const ON_THE_SANDBOX_MS = 1000;
 export function onceInEffect(
   name: string,
   parent: pulumi.Resource,
-  grants: pulumi.Resource[],
+  grants: pulumi.CustomResource[],
   others: pulumi.Resource[],
 ): pulumi.Input<pulumi.Resource[]> {
   if (grants.length === 0 || !pulumi.runtime.getEngine()) return [...others, ...grants];
-  const ids = pulumi.all(grants.map((grant) => (grant as pulumi.CustomResource).id));
+  const ids = pulumi.all(grants.map((grant) => grant.id));
   const keepers = { grants: ids.apply(String), at: ids.apply(() => new Date().toISOString()) };
   const marker = new random.RandomId(
     `${name}/granted`,
     { byteLength: 1, keepers },
     { parent, dependsOn: others, ignoreChanges: ["keepers.at"] },
   );
-  // In a first preview the marker is not known, and what it waits for is then all that orders the subscription.
+  // A first preview skips this callback. The subscription then still follows `others`, through the marker.
   return marker.keepers.apply(async (made) => {
-    const delay = pointsAtSandbox(configValue(SANDBOX_KEY)) ? ON_THE_SANDBOX_MS : ON_GOOGLE_MS;
-    if (!pulumi.runtime.isDryRun()) await sleep(Math.max(0, Date.parse(made!.at!) + delay - Date.now()));
+    const delay = isOnSandbox() ? ON_THE_SANDBOX_MS : ON_GOOGLE_MS;
+    if (made?.at && !pulumi.runtime.isDryRun()) await sleep(Math.max(0, Date.parse(made.at) + delay - Date.now()));
     return [...others, ...grants];
   });
 }

@@ -1,12 +1,14 @@
 import * as pubsub from "@pulumi/gcp/pubsub";
 import * as pulumi from "@pulumi/pulumi";
 import type { ManagedResource } from "../../model/resolved";
+import type { WantedGrant } from "../../table/expand/grants";
+import { ROLES } from "../../table/expand/project";
 import { memberIn, parseMember } from "../../table/values/member";
 import { NEEDS_A_NAME } from "../../table/values/pending";
 import { show } from "../../text/printable";
-import type { Members } from "../args";
-import { checked, isOutput, knownOr, refuseResource } from "../inputs/outputs";
-import { sourceOf } from "../inputs/private-api";
+import type { Members } from "../args/rows";
+import { checked, isOutput, refuseResource } from "../inputs/outputs";
+import { knownOr, sourceOf } from "../inputs/private-api";
 
 /** One member, or several as a table takes them. */
 export type Grantees = pulumi.Input<string> | Members;
@@ -16,10 +18,19 @@ export type DeclareGrant = (
   name: string,
   args: { role: string; member: pulumi.Input<string> },
   opts: pulumi.CustomResourceOptions,
-) => pulumi.Resource;
+) => pulumi.CustomResource;
+
+interface GranteeNames {
+  /** The end of the grant's name. */
+  readonly name: string;
+  /** What that would be if the member stood in a list of literals. */
+  readonly nameInList: pulumi.Input<string>;
+}
 
 interface Target extends Pick<ManagedResource, "name" | "project"> {
-  /** For one that is an Output: the `name` that it would have as a literal. */
+  /** Set for a topic or a subscription. */
+  readonly kind?: WantedGrant["on"];
+  /** For a target that is an Output: the `name` that it would have as a literal. */
   readonly literalName?: pulumi.Input<string>;
 }
 
@@ -29,78 +40,91 @@ interface Target extends Pick<ManagedResource, "name" | "project"> {
  * that it would have if it were written as a literal.
  */
 export class Grants {
-  private readonly declared = new Map<string, pulumi.Resource>();
+  private readonly declared = new Map<string, pulumi.CustomResource>();
+  private readonly beforePublishing: pulumi.Resource[] = [];
 
   constructor(
-    private readonly target: Target,
+    readonly target: Target,
     private readonly opts: pulumi.CustomResourceOptions,
     private readonly declare: DeclareGrant,
     private readonly bindings = new Bindings(),
   ) {}
 
-  // These two use the `name` output, so that a replaced target gets its grants back in the same `up`.
-  static onTopic(parent: pulumi.Resource, target: Target, topic: pubsub.Topic): Grants {
-    const on = { project: target.project, topic: topic.name };
-    return new Grants(
-      target,
-      { parent },
-      (name, args, opts) => new pubsub.TopicIAMMember(name, { ...on, ...args }, opts),
-    );
+  // Both use the target's `name` output, so that a replaced target gets its grants back in the same `up`.
+  static onTopic(parent: pulumi.Resource, { project, name }: ManagedResource, topic: pubsub.Topic): Grants {
+    const declare: DeclareGrant = (grant, args, opts) =>
+      new pubsub.TopicIAMMember(grant, { project, topic: topic.name, ...args }, opts);
+    return new Grants({ kind: "topic", project, name }, { parent }, declare);
   }
 
-  static onSubscription(parent: pulumi.Resource, target: Target, subscription: pubsub.Subscription): Grants {
-    const on = { project: target.project, subscription: subscription.name };
-    return new Grants(
-      target,
-      { parent },
-      (name, args, opts) => new pubsub.SubscriptionIAMMember(name, { ...on, ...args }, opts),
-    );
+  static onSubscription(
+    parent: pulumi.Resource,
+    { project, name }: ManagedResource,
+    subscription: pubsub.Subscription,
+  ): Grants {
+    const declare: DeclareGrant = (grant, args, opts) =>
+      new pubsub.SubscriptionIAMMember(grant, { project, subscription: subscription.name, ...args }, opts);
+    return new Grants({ kind: "subscription", project, name }, { parent }, declare);
   }
 
-  add<G extends Grantees>(role: string, members: G, dependsOn: pulumi.Resource[] = []): Granted<G> {
-    const grant = (who: string, given: pulumi.Input<string>): pulumi.Resource => {
-      const member = isOutput(given)
-        ? pulumi.output(given).apply((text) => checked(`${this.target.name}: ${who}`, text, this.normalise))
-        : this.literal(given as string);
-      return this.once(role, who, member, member, dependsOn);
-    };
+  isTargetOf({ on, target }: WantedGrant): boolean {
+    return on === this.target.kind && target === this.target.name;
+  }
+
+  /** From now on, each grant to publish waits for these. A message that is sent before they exist would be lost. */
+  publishersWaitFor(...resources: pulumi.Resource[]): void {
+    this.beforePublishing.push(...resources);
+  }
+
+  /** For members as a program passes them to a component's method. */
+  add<G extends Grantees>(role: string, members: G): Granted<G>;
+  add(role: string, members: Grantees): pulumi.Resource | pulumi.Resource[] {
     refuseResource(this.target.name, members);
-    if (Array.isArray(members)) return members.map((each) => this.add(role, each, dependsOn)) as Granted<G>;
-    if (isOutput(members)) return grant(this.nameAfterSource(members), members) as Granted<G>;
-    if (!members || typeof members === "string") return grant(this.literal(members), members) as Granted<G>;
-    return Object.entries(members).map(([name, member]) => grant(this.literal(name), member as string)) as Granted<G>;
+    if (Array.isArray(members)) return members.map((each) => this.add(role, each));
+    if (isOutput(members)) return this.addAs(role, this.nameAfterSource(members), members);
+    if (!members || typeof members === "string") return this.addMember(role, members, members);
+    return Object.entries(members).map(([name, member]) => this.addMember(role, name, member));
+  }
+
+  /** `name` is a member too, and only makes the grant's URN. */
+  addMember(role: string, name: string, member: pulumi.Input<string>): pulumi.CustomResource {
+    return this.addAs(role, this.literal(name), member);
   }
 
   /** For one of Google's service agents, whose address is not known until the `up`. */
-  addAgent(role: string, member: pulumi.Input<string>, dependsOn: pulumi.Resource[] = []): pulumi.Resource {
-    return this.once(role, "service-agent", "service-agent", member, dependsOn);
+  addAgent(role: string, member: pulumi.Input<string>): pulumi.CustomResource {
+    return this.once(role, member, { name: "service-agent", nameInList: "service-agent" });
   }
 
-  /** `listed` is what `who` would be in a list of literals. */
-  private once(
-    role: string,
-    who: string,
-    listed: pulumi.Input<string>,
-    member: pulumi.Input<string>,
-    dependsOn: pulumi.Resource[],
-  ): pulumi.Resource {
-    const { name: target, literalName = target } = this.target;
-    const name = grantName(target, role, who);
-    const claim = (on: string, whom: string): string =>
-      this.bindings.claim(name, grantName(on, role, whom), Boolean(this.opts.retainOnDelete));
-    const isLiteral = typeof literalName === "string" && typeof listed === "string";
-    const alias = isLiteral
-      ? claim(literalName, listed)
-      : knownOr(
-          pulumi.all([literalName, listed]).apply((both) => claim(...both)),
-          name,
-        );
-    const aliases = alias === name ? undefined : [{ name: alias }];
-    const grant =
-      this.declared.get(name) ??
-      this.declare(name, { role, member }, { ...this.opts, dependsOn, aliases, deleteBeforeReplace: true });
+  private addAs(role: string, name: string, given: pulumi.Input<string>): pulumi.CustomResource {
+    const member = isOutput(given)
+      ? pulumi.output(given).apply((text) => checked(`${this.target.name}: ${name}`, text, this.normalise))
+      : this.literal(given);
+    return this.once(role, member, { name, nameInList: member });
+  }
+
+  private once(role: string, member: pulumi.Input<string>, grantee: GranteeNames): pulumi.CustomResource {
+    const name = grantName(this.target.name, role, grantee.name);
+    const alias = this.aliasOf(name, role, grantee.nameInList);
+    const opts = {
+      ...this.opts,
+      dependsOn: role === ROLES.publish ? [...this.beforePublishing] : [],
+      aliases: alias === name ? undefined : [{ name: alias }],
+      deleteBeforeReplace: true,
+    };
+    const grant = this.declared.get(name) ?? this.declare(name, { role, member }, opts);
     this.declared.set(name, grant);
     return grant;
+  }
+
+  /** The name that `grant` would have if its target and its member were literals. */
+  private aliasOf(grant: string, role: string, member: pulumi.Input<string>): pulumi.Input<string> {
+    const { name, literalName = name } = this.target;
+    const claim = (knownTarget: string, knownMember: string): string =>
+      this.bindings.claim(grant, grantName(knownTarget, role, knownMember), Boolean(this.opts.retainOnDelete));
+    if (typeof literalName === "string" && typeof member === "string") return claim(literalName, member);
+    const claimed = pulumi.all([literalName, member]).apply((both) => claim(...both));
+    return knownOr(claimed, grant);
   }
 
   private readonly normalise = (text: string): string =>
@@ -118,8 +142,8 @@ export class Grants {
 }
 
 /** "::" separates the parts of a URN, and federated members can hold it. */
-function grantName(target: string, role: string, who: string): string {
-  return `${target}/${role.replace("roles/", "")}/${who.replaceAll("::", ":%3A")}`;
+function grantName(target: string, role: string, member: string): string {
+  return `${target}/${role.replace("roles/", "")}/${member.replaceAll("::", ":%3A")}`;
 }
 
 /** Which grant holds which binding. A binding is known by the name that its grant would have as a literal. */
@@ -127,7 +151,7 @@ export class Bindings {
   private readonly byGrant = new Map<string, string>();
   private readonly holders = new Map<string, { grant: string; isRetained: boolean }>();
 
-  /** Returns the grant's alias, which is its own name if another has the better claim to the binding's. */
+  /** Returns the grant's alias: the binding's name, or the grant's own if another grant has the binding's already. */
   claim(grant: string, binding: string, isRetained: boolean): string {
     const holder = this.holders.get(binding) ?? { grant, isRetained };
     // Neither error quotes a value, which may be a secret.

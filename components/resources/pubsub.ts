@@ -1,38 +1,32 @@
 // The resources that hold messages, with the options that keep them from being lost.
 import * as pubsub from "@pulumi/gcp/pubsub";
 import * as pulumi from "@pulumi/pulumi";
-import type { AnySettings, Json } from "../../model/fields";
+import type { AnySettings, Json, Labels } from "../../model/fields";
 import { schemaPath, subscriptionPath, topicPath } from "../../model/paths";
 import { replayAddress, withReplayClause } from "../../model/replay-filter";
-import {
-  identityOf,
-  type ManagedResource,
-  type ResolvedSubscription,
-  type ResolvedTopic,
-  type Storage,
-} from "../../model/resolved";
-import { SUBSCRIPTION, TOPIC, type Labels } from "../../model/settings";
+import { identityOf, type ManagedResource, type ResolvedSubscription, type ResolvedTopic } from "../../model/resolved";
+import { SUBSCRIPTION, TOPIC } from "../../model/settings";
 import { isUnknown } from "../../model/unknown";
 import { bucketLabel, schemaFields, subscriptionFields } from "../../table/expand/pubsub";
-import type { Shared } from "../inputs";
 import { secretFrom } from "../inputs/config";
+import type { Shared } from "./shared";
 
-/** What `reveal` gives: Outputs at the leaves, and plain sections around them. */
+/** Arguments as `reveal` gives them: plain sections, with Outputs only at the leaves. */
 type Sections<T> = {
   -readonly [K in keyof T]: Exclude<T[K], Promise<object | undefined> | pulumi.OutputInstance<object | undefined>>;
 };
 
 export function declareSchema(
   parent: pulumi.Resource,
-  resolved: ResolvedTopic,
-  { agent, schemas }: Shared,
+  row: ResolvedTopic,
+  { access, schemas }: Shared,
 ): pubsub.Schema | undefined {
-  const { project, schema } = resolved;
+  const { project, schema } = row;
   if (!schema) return undefined;
   if (schemas.has(schema.name)) return schemas.get(schema.name);
   const declared = new pubsub.Schema(schema.name, schemaFields(project, schema), {
     parent,
-    dependsOn: agent.ready,
+    dependsOn: access.ready,
     deleteBeforeReplace: true,
     ...(schema.adopt && { import: schemaPath(project, schema.name), ignoreChanges: ["definition"] }),
   });
@@ -42,20 +36,21 @@ export function declareSchema(
 
 export function declareTopic(
   parent: pulumi.Resource,
-  resolved: ManagedResource & Storage,
+  row: ManagedResource,
   fields: Json,
-  { agent, outputs }: Shared,
+  keyGrants: readonly pulumi.Resource[],
+  { access, outputs }: Shared,
   schema?: pubsub.Schema,
 ): pubsub.Topic {
-  const { project, name, kmsKey } = resolved;
+  const { project, name } = row;
   const inputs = outputs.reveal<Sections<pubsub.TopicArgs>>(fields);
   if (schema) inputs.schemaSettings = { ...inputs.schemaSettings, schema: schema.id };
   const topic = new pubsub.Topic(name, inputs, {
-    ...guarded(resolved, topicPath(project, name), [...changeable(TOPIC), "ingestionDataSourceSettings"]),
+    ...guarded(row, topicPath(project, name), [...changeable(TOPIC), "ingestionDataSourceSettings"]),
     parent,
-    dependsOn: kmsKey ? [agent.grantKey(kmsKey)] : agent.ready,
+    dependsOn: [...access.ready, ...keyGrants],
   });
-  return withAllArguments(topic, resolved);
+  return withAllArguments(topic, row);
 }
 
 export function declareDrain(
@@ -75,48 +70,50 @@ export function declareDrain(
 /** `links` are the IDs of the topics that this program declares, which make the subscription follow them. */
 export function declareSubscription(
   parent: pulumi.Resource,
-  resolved: ResolvedSubscription,
+  row: ResolvedSubscription,
   { outputs }: Shared,
   links: { readonly topic?: pulumi.Input<string>; readonly queue?: pulumi.Input<string> },
   dependsOn: pulumi.Input<pulumi.Resource[]>,
 ): pubsub.Subscription {
-  const { name, push, rowFilter } = resolved;
-  const path = subscriptionPath(resolved.project, name);
-  const inputs = outputs.reveal<Sections<pubsub.SubscriptionArgs>>(subscriptionFields(resolved));
+  const { project, name, push } = row;
+  const inputs = outputs.reveal<Sections<pubsub.SubscriptionArgs>>(subscriptionFields(row));
   if (links.topic) inputs.topic = links.topic;
   if (links.queue) inputs.deadLetterPolicy = { ...inputs.deadLetterPolicy, deadLetterTopic: links.queue };
-  if (push?.secretFrom) inputs.pushConfig = { ...inputs.pushConfig, pushEndpoint: secretFrom(push.secretFrom) };
-  if (resolved.isolateReplays && isUnknown(resolved.topic))
-    inputs.filter = pulumi
-      .output(inputs.topic)
-      // Offline, a look-up gives a mark, and the rehearsal goes by the plan's filter.
-      .apply((topic) =>
-        isUnknown(topic) ? resolved.filter! : withReplayClause(replayAddress(topic, identityOf(resolved)), rowFilter),
-      );
+  if (row.isolateReplays && isUnknown(row.topic)) inputs.filter = filterOnceKnown(inputs.topic, row);
 
-  // An ignored setting is copied from Google into the state in clear, so a URL that may be secret has to match instead.
-  const mayBeSecret = push?.secretFrom ?? isUnknown(push?.endpoint);
-  const inParts: Record<string, string[] | false | undefined> = {
-    pushConfig: Boolean(mayBeSecret) && ["attributes", "oidcToken", "noWrapper"],
-    // The whole would bring along its `state`, which the provider refuses as an argument.
-    cloudStorageConfig:
-      resolved.cloudStorage && Object.values(SUBSCRIPTION.cloudStorage.keys).map(({ field }) => field),
-  };
-  const ignored = changeable(SUBSCRIPTION).flatMap((key) =>
-    (inParts[key] || [""]).map((part) => (part ? `${key}.${part}` : key)),
-  );
-  if (resolved.adopt && mayBeSecret)
-    inputs.pushConfig = {
-      ...inputs.pushConfig,
-      pushEndpoint: asDeployed(parent, resolved, inputs.pushConfig!.pushEndpoint),
-    };
+  const mayHaveSecretUrl = Boolean(push?.secretFrom) || isUnknown(push?.endpoint);
+  if (inputs.pushConfig && mayHaveSecretUrl) {
+    const url = push?.secretFrom ? secretFrom(push.secretFrom) : inputs.pushConfig.pushEndpoint;
+    inputs.pushConfig = { ...inputs.pushConfig, pushEndpoint: row.adopt ? asDeployed(parent, row, url) : url };
+  }
+
   const subscription = new pubsub.Subscription(name, inputs, {
-    ...guarded(resolved, path, ignored),
+    ...guarded(row, subscriptionPath(project, name), ignoredInAdoption(row, mayHaveSecretUrl)),
     parent,
     dependsOn,
     additionalSecretOutputs: push?.secretFrom ? ["pushConfig"] : undefined,
   });
-  return withAllArguments(subscription, resolved);
+  return withAllArguments(subscription, row);
+}
+
+/** The replay clause is made from the topic's path. Offline the path stays a mark, and the row's own mark is used. */
+function filterOnceKnown(topic: pulumi.Input<string>, row: ResolvedSubscription): pulumi.Output<string> {
+  return pulumi.output(topic).apply((path) => {
+    const address = replayAddress(isUnknown(path) ? row.topic : path, identityOf(row));
+    return withReplayClause(address, row.rowFilter);
+  });
+}
+
+function ignoredInAdoption({ cloudStorage }: ResolvedSubscription, mayHaveSecretUrl: boolean): string[] {
+  return changeable(SUBSCRIPTION).flatMap((field) => {
+    const only = (parts: string[]): string[] => parts.map((part) => `${field}.${part}`);
+    // An ignored value is copied from Google into the state in clear, so a secret URL has to match instead.
+    if (field === "pushConfig" && mayHaveSecretUrl) return only(["attributes", "oidcToken", "noWrapper"]);
+    // The whole section would bring along its `state`, which the provider refuses as an argument.
+    if (field === "cloudStorageConfig" && cloudStorage)
+      return only(Object.values(SUBSCRIPTION.cloudStorage.keys).map((setting) => setting.field));
+    return field;
+  });
 }
 
 /** A current engine imports and then updates, so a URL that differs would take the messages elsewhere. */
@@ -142,9 +139,9 @@ function withAllArguments<T extends pulumi.Resource>(resource: T, { name, extra 
   return resource;
 }
 
-/** What can change in place. Adoption ignores it, so that the import matches and changes nothing. */
+/** The fields that can change in place. Adoption ignores them, so that the import matches and changes nothing. */
 function changeable(settings: AnySettings): string[] {
-  const fields = Object.values(settings).flatMap(({ field, replaces }) => (replaces ? [] : field.split(".")[0]!));
+  const fields = Object.values(settings).flatMap(({ field, replaces }) => (replaces ? [] : field.replace(/\..*/, "")));
   return [...new Set(fields), "tags", "effectiveLabels", "pulumiLabels"];
 }
 

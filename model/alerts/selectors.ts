@@ -1,15 +1,19 @@
 // Which time series an alert's condition reads, from its Monitoring filter, or its PromQL or MQL query.
-import type * as RE2 from "re2js";
+import { RE2JS } from "re2js";
 
 /** Undefined where it cannot be told. */
 export type Maybe = boolean | undefined;
 
 /** A series' fields by their path in a filter, such as `resource.labels.subscription_id`. */
-export type Series = Readonly<Record<string, string>>;
+export interface Series {
+  readonly "metric.type": string;
+  readonly "resource.labels.project_id": string;
+  readonly [field: string]: string | undefined;
+}
 
 export interface Selector {
   readonly selects: (series: Series) => Maybe;
-  /** If set, it selects no subscription but these. */
+  /** If set, the names of the only subscriptions that it can select. */
   readonly only?: readonly string[];
 }
 
@@ -42,8 +46,7 @@ const FUNCTIONS: Record<string, (...args: string[]) => Test> = {
   has_substring: (part, ignoreCase) => (value) =>
     ignoreCase === "true" ? value.toLowerCase().includes(part.toLowerCase()) : value.includes(part),
   "monitoring.regex.full_match"(pattern) {
-    // Loaded late: it is large, and few alerts have a pattern.
-    const compiled = (require("re2js") as typeof RE2).RE2JS.compile(pattern);
+    const compiled = RE2JS.compile(pattern);
     return (value) => compiled.matches(value);
   },
 };
@@ -51,13 +54,20 @@ const FUNCTIONS: Record<string, (...args: string[]) => Test> = {
 /** A label that the resource lacks matches nothing. Any other field that the series lacks, such as a group, is not known. */
 function onField(field: string, test: Test): Selector["selects"] {
   const ifAbsent = field.startsWith("metadata.user_labels.") ? false : undefined;
-  return (series) => (Object.hasOwn(series, field) ? test(series[field]!) : ifAbsent);
+  return (series) => {
+    const value = series[field];
+    return typeof value === "string" ? test(value) : ifAbsent;
+  };
 }
 
 export function fromFilter(filter: string): Selector {
   const tokens = filter.match(TOKEN) ?? [];
   let next = 0;
-  const take = (token: string): boolean => tokens[next] === token && ++next > 0;
+  const take = (token: string): boolean => {
+    if (tokens[next] !== token) return false;
+    next++;
+    return true;
+  };
   const word = (): string => tokens[next++] ?? fail();
   const fail = (): never => {
     throw new SyntaxError(filter);
@@ -68,15 +78,22 @@ export function fromFilter(filter: string): Selector {
       .replaceAll('"', "")
       .replace(/\.(user_|system_)?label\./, ".$1labels.")
       .replace(/^project$/, "resource.labels.project_id");
-    const [operator, value] = [word(), word()];
+    const operator = word();
+    const value = word();
     const isCall = Object.hasOwn(FUNCTIONS, value) && take("(");
-    const name = isCall ? value : operator === ":" ? "has_substring" : "one_of";
-    const args = isCall ? [] : [unquote(value)];
-    if (isCall) while (!take(")")) if (!take(",")) args.push(unquote(word()));
+    const plainTest = operator === ":" ? "has_substring" : "one_of";
+    const name = isCall ? value : plainTest;
+    const args = isCall ? callArguments() : [unquote(value)];
     if (!["=", "!=", ":"].includes(operator)) fail();
-    const selects = onField(field, FUNCTIONS[name]!(...args));
+    const selects = onField(field, FUNCTIONS[name]?.(...args) ?? fail());
     if (operator === "!=") return { selects: (series) => not(selects(series)) };
     return { selects, only: field === SUBSCRIPTION_ID && name === "one_of" ? args : undefined };
+  }
+
+  function callArguments(): string[] {
+    const args: string[] = [];
+    while (!take(")")) if (!take(",")) args.push(unquote(word()));
+    return args;
   }
 
   function term(): Selector {
@@ -93,7 +110,7 @@ export function fromFilter(filter: string): Selector {
   function disjunction(): Selector {
     const parts = [term()];
     while (take("OR")) parts.push(term());
-    const only = parts.every((part) => part.only) ? parts.flatMap((part) => part.only!) : undefined;
+    const only = parts.every((part) => part.only) ? parts.flatMap((part) => part.only ?? []) : undefined;
     return { only, selects: (series) => anyOf(parts.map(({ selects }) => selects(series))) };
   }
 
@@ -108,13 +125,14 @@ export function fromFilter(filter: string): Selector {
     const selector = conjunction();
     return next < tokens.length ? fail() : selector;
   } catch {
+    // A filter that cannot be parsed may select any series whose metric it names.
     return { selects: (series) => mentions(filter, series) && undefined };
   }
 }
 
 /**
  * A query can compute anything, so only its plainest form is taken at its word: one metric, some label matchers, and
- * "above a number". Any other that mentions the metric is not known, unless its matchers rule the series out.
+ * "above a number". Any other query that names the metric may select a series, unless its matchers rule that out.
  */
 export function fromQuery(query: string): Selector & { readonly above?: number } {
   const [, orEqual, above] = />(=?)\s*(\d+(?:\.\d+)?)\s*(?:'[^']*')?\s*$/.exec(query) ?? [];
@@ -129,8 +147,9 @@ export function fromQuery(query: string): Selector & { readonly above?: number }
     const test = operator.endsWith("~") ? `monitoring.regex.full_match(${value})` : value;
     return fromFilter(`${field} ${operator.startsWith("!") ? "!=" : "="} ${test}`);
   });
+  const threshold = orEqual ? Math.ceil(Number(above)) - 1 : Number(above);
   return {
-    above: isPlain ? (orEqual ? Math.ceil(Number(above)) - 1 : Number(above)) : undefined,
+    above: isPlain ? threshold : undefined,
     only: isSingle ? tests.find(({ only }) => only)?.only : undefined,
     selects: (series) =>
       mentions(query, series) &&
@@ -140,6 +159,6 @@ export function fromQuery(query: string): Selector & { readonly above?: number }
 
 /** PromQL spells the slashes of a metric's type as `_`. */
 function mentions(text: string, series: Series): boolean {
-  const [, kind, name] = series["metric.type"]!.split("/");
-  return text.includes(name!) && new RegExp(`${kind}[/_]${name}\\b`).test(text);
+  const [, kind, name = ""] = series["metric.type"].split("/");
+  return text.includes(name) && new RegExp(`${kind}[/_]${name}\\b`).test(text);
 }

@@ -20,7 +20,9 @@ export interface Watcher {
 
 type Condition = Selector & Omit<Watcher, "isCertain">;
 
-/** Conditions that name their subscriptions are kept by name, so that thousands of each are not all compared. */
+const ANY_SUBSCRIPTION = "";
+
+/** Keeps each condition under the subscriptions that it names, so that a look-up does not try thousands of them. */
 export class AlertIndex {
   private readonly byName: Map<string, { condition: Condition }[]>;
 
@@ -28,19 +30,22 @@ export class AlertIndex {
     // A channel's path may name its project by ID or by number.
     const disabled = new Set(channels.filter(({ enabled }) => enabled === false).map(({ name }) => shortName(name)));
     const entries = policies
-      .flatMap((policy) => conditionsOf(policy).map((each) => ({ ...each, silence: silence(policy, disabled) })))
-      .flatMap((condition) => (condition.only ?? [""]).map((name) => ({ name, condition })));
+      .flatMap((policy) => conditionsOf(policy).map((each) => ({ ...each, silence: whySilent(policy, disabled) })))
+      .flatMap((condition) => (condition.only ?? [ANY_SUBSCRIPTION]).map((name) => ({ name, condition })));
     this.byName = groupBy(entries, ({ name }) => name);
   }
 
   watchers(series: Series): Watcher[] {
-    const named = Object.hasOwn(series, SUBSCRIPTION_ID) ? this.byName.get(series[SUBSCRIPTION_ID]!) : undefined;
-    return [...(named ?? []), ...(this.byName.get("") ?? [])].flatMap(({ condition: { selects, ...watcher } }) => {
-      const { policy } = watcher;
-      const answer = selects(series);
-      const isEnough = policy.conditions!.length === 1 || !policy.combiner?.startsWith("AND");
-      return answer === false ? [] : [{ ...watcher, isCertain: Boolean(answer) && isEnough }];
-    });
+    const subscription = series[SUBSCRIPTION_ID];
+    const named = subscription ? this.byName.get(subscription) : undefined;
+    return [...(named ?? []), ...(this.byName.get(ANY_SUBSCRIPTION) ?? [])].flatMap(
+      ({ condition: { selects, ...watcher } }) => {
+        const { policy } = watcher;
+        const answer = selects(series);
+        const isEnough = policy.conditions?.length === 1 || !policy.combiner?.startsWith("AND");
+        return answer === false ? [] : [{ ...watcher, isCertain: Boolean(answer) && isEnough }];
+      },
+    );
   }
 }
 
@@ -73,7 +78,7 @@ export function seriesOf(resource: Watched, metric: string, responseCode?: strin
   };
 }
 
-function silence(policy: AlertPolicy, disabled: ReadonlySet<string>): string | undefined {
+function whySilent(policy: AlertPolicy, disabled: ReadonlySet<string>): string | undefined {
   const channels = [policy.notificationChannels ?? []].flat();
   if (policy.enabled === false) return "is disabled";
   if (policy.validity?.code) return "is invalid";

@@ -1,73 +1,89 @@
 // What the step from one topology to another does to messages.
 import { groupBy } from "../group-by";
-import { emptied, gains, gone, higher, isSet, loses, lower, type Risk, type Value } from "../risks";
-import { incompatibility, type Definition } from "../schemas";
-import { byPath, isServiceAgent, type Flat, type Position, type Topology } from "../topology";
+import { risksOf } from "../keys";
+import type { Risk } from "../risks";
+import { whyIncompatible, type Definition } from "../schemas";
+import { byPath, type Flat, type Topology } from "../topology";
 import { isUnknown } from "../unknown";
-import { droppedGrants, revokedGrants, type Revocation } from "./grants";
-import { areSame, heirsByAddress, isOurs, itemsOf, settingOf, valuesOf, type Item, type Kind } from "./items";
-import { withMoves, type Move } from "./moves";
-import { editsBetween, EXTRA, type Edit } from "./settings";
-
-export interface Change extends Edit {
-  readonly level: "loss" | "weakened" | "other";
-  readonly action: "create" | "update" | "replace" | "delete";
-  readonly kind: Kind;
-  /** The full name in Google Cloud, where it is known before the `up`. */
-  readonly resource: string;
-  /** The row, such as `subscriptions.jobs-sub`. `key` is the key in it or above it that causes the change. */
-  readonly row: string;
-  /** For a plain resource, Google's name for `key`, or empty if it has none. */
-  readonly field?: string;
-  /** Why an update cuts someone off, where the key alone does not say. */
-  readonly cause?: string;
-  /** The field is not in the table of settings, so what its change does is not known. */
-  readonly cannotTell?: true;
-  readonly move?: Move;
-  /** For a grant. `before` is its member, and `after` the resource that revokes it. */
-  readonly how?: Revocation;
-  readonly position?: Position;
-  /** On either side of the change: the engine lets a replacement through when `protect` changes with it. */
-  readonly protected: boolean;
-}
+import type { Change, Edit } from "./change";
+import { droppedGrants, revokedGrants } from "./grants";
+import { heirsByAddress, isOurs, itemsOf, settingOf, valuesOf, type Item } from "./items";
+import { withMoves } from "./moves";
+import { editsBetween, EXTRA } from "./settings";
 
 export function compare(base: Topology | undefined, head: Topology): Change[] {
-  const [before, after] = [base ? itemsOf(base) : [], itemsOf(head)];
+  const before = base ? itemsOf(base) : [];
+  const after = itemsOf(head);
   const heirs = heirsByAddress(before, after);
-  const byRow = new Map(after.flatMap((item) => item.rows.map((row) => [`${item.kind} ${row}`, item] as const)));
-  // A subscription can outlive its topic's row by naming the topic's path, and then never gets another message.
-  const readers = groupBy(after, ({ resource }) => (resource && "topic" in resource ? resource.topic : undefined));
-  const paths = new Set(after.map(({ path }) => path).filter(Boolean));
-  const prefixChanged = base?.table?.namePrefix !== head.table?.namePrefix;
-
-  const changes = before.flatMap((old): Change[] => {
-    const now = heirs.get(old.declaration.address);
-    if (now) return compareItems(old, now);
-    if (old.kind === "alert policy" || old.declaration.isRetained)
-      return [{ ...about(old), level: "weakened", action: "delete", key: "" }];
-    const successors = old.rows.flatMap((row) => byRow.get(`${old.kind} ${row}`) ?? []);
-    const rows = old.rows.flatMap((row) => byRow.get(`subscription ${row}`) ?? []);
-    const key = paths.has(old.path) ? "address" : causeOfRemoval(old, successors[0], rows.length > 0, prefixChanged);
-    const affected = [...successors, ...rows, ...(readers.get(old.path) ?? [])];
-    return [{ ...about(old, ...affected), level: "loss", action: "delete", key }];
-  });
+  const removal = removalFrom(after, base?.table?.namePrefix !== head.table?.namePrefix);
   const kept = new Set(heirs.values());
-  for (const item of after) {
-    if (!kept.has(item) && item.kind !== "stack")
-      changes.push({ ...about(item), level: "other", action: "create", key: item.settings.adopt ? "adopt" : "" });
-  }
+  const changes = [
+    ...before.flatMap((old) => {
+      const heir = heirs.get(old.declaration.address);
+      return heir ? compareItems(old, heir) : removal(old);
+    }),
+    ...after.filter((item) => !kept.has(item) && item.kind !== "stack").map(creation),
+  ];
+  // A resource that is lost takes its grants with it, which needs no report of its own.
   const lost = new Set(changes.filter(({ level }) => level === "loss").map(({ resource }) => resource));
   const revoked = revokedGrants(base, head).filter(({ resource }) => !lost.has(resource));
   return [...withMoves(changes, base, head), ...revoked, ...droppedGrants(head), ...deletedSchemas(base, head, after)];
 }
 
-/** Google lets a schema go while a topic has it, and a new one of the same name does not take its place. */
+/** The part of a change that names `item`. It counts as protected if `item` or any of `affected` is. */
+function about(
+  item: Item,
+  ...affected: Item[]
+): Pick<Change, "kind" | "resource" | "row" | "protected" | "field" | "position"> {
+  return {
+    kind: item.kind,
+    resource: item.path,
+    row: item.rows[0],
+    protected: [item, ...affected].some(({ declaration }) => declaration.protect),
+    ...(!isOurs(item) && { field: "", position: affected[0]?.declaration.position }),
+  };
+}
+
+function creation(item: Item): Change {
+  return { ...about(item), level: "other", action: "create", key: item.settings.adopt ? "adopt" : "" };
+}
+
+/** Gives the change for an item that `after` no longer has. */
+function removalFrom(after: readonly Item[], isPrefixChanged: boolean): (old: Item) => Change {
+  const byRow = new Map(after.flatMap((item) => item.rows.map((row) => [`${item.kind} ${row}`, item] as const)));
+  // A subscription can outlive its topic's row by naming the topic's path, and then never gets another message.
+  const readers = groupBy(after, ({ resource }) => (resource && "topic" in resource ? resource.topic : undefined));
+  const paths = new Set(after.map(({ path }) => path).filter(Boolean));
+
+  /** `renamed` is what the old item's row asks for now. An empty key means that the row itself went. */
+  const keyThatRemoves = (old: Item, renamed: Item | undefined, rowRemains: boolean): string => {
+    if (paths.has(old.path)) return "address";
+    if (!isOurs(old)) return "";
+    if (!renamed) return rowRemains ? "deadLetter" : "";
+    if (isPrefixChanged) return "namePrefix";
+    const topicOf = (drain: Item): unknown => valuesOf(drain).fixed["deadLetter.topic"];
+    return old.kind === "drain" && topicOf(old) === topicOf(renamed) ? "deadLetter.drain" : "deadLetter.topic";
+  };
+
+  return (old) => {
+    if (old.kind === "alert policy" || old.declaration.isRetained)
+      return { ...about(old), level: "weakened", action: "delete", key: "" };
+    const renamed = old.rows.flatMap((row) => byRow.get(`${old.kind} ${row}`) ?? []);
+    const remainingRows = old.rows.flatMap((row) => byRow.get(`subscription ${row}`) ?? []);
+    const affected = [...renamed, ...remainingRows, ...(readers.get(old.path) ?? [])];
+    const key = keyThatRemoves(old, renamed[0], remainingRows.length > 0);
+    return { ...about(old, ...affected), level: "loss", action: "delete", key };
+  };
+}
+
+/** Google lets a schema be deleted while a topic has it, and a new schema of the same name does not take its place. */
 function deletedSchemas(base: Topology | undefined, head: Topology, after: readonly Item[]): Change[] {
-  const heirs = heirsByAddress(base?.schemas ?? [], head.schemas);
+  const schemas = base?.schemas ?? [];
+  const heirs = heirsByAddress(schemas, head.schemas);
   const deleted = byPath(
-    (base?.schemas ?? []).filter(({ path, declaration }) => {
-      const heir = heirs.get(declaration!.address);
-      return !declaration!.isRetained && (heir?.path !== path || heir.declaration!.step === "replace");
+    schemas.filter(({ path, declaration }) => {
+      const heir = heirs.get(declaration.address);
+      return !declaration.isRetained && (heir?.path !== path || heir.declaration.step === "replace");
     }),
   );
   return after.flatMap((item): Change[] => {
@@ -78,103 +94,73 @@ function deletedSchemas(base: Topology | undefined, head: Topology, after: reado
   });
 }
 
-function about(
-  item: Item,
-  ...others: Item[]
-): Pick<Change, "kind" | "resource" | "row" | "protected" | "field" | "position"> {
-  return {
-    kind: item.kind,
-    resource: item.path,
-    row: item.rows[0]!,
-    protected: [item, ...others].some(({ declaration }) => declaration.protect),
-    ...(!isOurs(item) && { field: "", position: others[0]?.declaration.position }),
-  };
-}
-
-/** `heir` is what the same row asks for now, under another name. An empty key means that the row itself went. */
-function causeOfRemoval(old: Item, heir: Item | undefined, rowRemains: boolean, prefixChanged: boolean): string {
-  if (!heir || !isOurs(old)) return rowRemains && isOurs(old) ? "deadLetter" : "";
-  if (prefixChanged) return "namePrefix";
-  return old.kind === "drain" && valuesOf(old).fixed["deadLetter.topic"] === valuesOf(heir).fixed["deadLetter.topic"]
-    ? "deadLetter.drain"
-    : "deadLetter.topic";
-}
-
 function compareItems(old: Item, now: Item): Change[] {
-  const { step } = now.declaration;
-  if (step !== "replace" && areSame(old, now)) return [];
-  const [before, after] = [valuesOf(old), valuesOf(now)];
-  const change = (edit: Edit, action: Change["action"], level: Change["level"]): Change => {
-    const { field = edit.key.replace(EXTRA, ""), isSensitive } = settingOf(old, edit.key) ?? {};
-    // A table cannot hold a secret in these, but a plain resource can.
-    const hidden = isSensitive &&
-      !isOurs(old) && { before: edit.before && "(hidden)", after: edit.after && "(hidden)" };
-    return Object.assign(about(old, now), edit, { ...hidden, ...(!isOurs(old) && { field }), action, level });
-  };
-  // Where a tool has planned the step, it has the last word: it may replace for a reason of its own.
-  const causes = editsBetween(before.fixed, after.fixed);
-  // A name that Pulumi makes up changes with every replacement, so another edit is the likelier cause.
-  const edited = (step && causes[0]?.key === "name" && causes[1]) || causes[0];
-  const cause = step ? step === "replace" && now.kind !== "alert policy" && (edited ?? { key: "" }) : edited;
-  const edits = editsBetween(before.changeable, after.changeable);
-  // When a whole section comes or goes, its keys say nothing more.
-  const switched = edits.filter(({ before, after }) => before === true || after === true).map(({ key }) => `${key}.`);
-  const updates = edits
-    .filter(({ key, after }) => after !== undefined || !switched.some((section) => key.startsWith(section)))
-    .map((edit): Change => {
-      const cause = schemaFault(edit.key, before.changeable, after.changeable);
-      if (cause) return { ...change(edit, "update", "loss"), cause };
-      return edit.key.startsWith(EXTRA)
-        ? { ...change(edit, "update", "weakened"), cannotTell: true }
-        : change(edit, "update", levelOf(old, edit));
-    });
-  return cause ? [change(cause, "replace", "loss"), ...updates] : updates;
+  const before = valuesOf(old);
+  const after = valuesOf(now);
+  const change = (edit: Edit, action: Change["action"], level: Change["level"]): Change => ({
+    ...about(old, now),
+    ...(isOurs(old) ? edit : asField(old, edit)),
+    action,
+    level,
+  });
+
+  const updates = withoutKeysOfSwitched(editsBetween(before.changeable, after.changeable)).map((edit): Change => {
+    const cause = howSchemaBreaks(edit.key, before.changeable, after.changeable);
+    if (cause) return { ...change(edit, "update", "loss"), cause };
+    if (edit.key.startsWith(EXTRA)) return { ...change(edit, "update", "weakened"), cannotTell: true };
+    return change(edit, "update", levelOf(old, edit));
+  });
+  const replacing = replacingEdit(editsBetween(before.fixed, after.fixed), now);
+  return replacing ? [change(replacing, "replace", "loss"), ...updates] : updates;
 }
 
-/** Dead letters keep the body that they were published with, so a replay needs the old schema to go on fitting. */
-function schemaFault(key: string, old: Flat, now: Flat): string | undefined {
-  const [before, after] = [old, now].map((flat) => ({
-    type: flat["schema.type"],
-    definition: flat["schema.definition"],
-  }));
+/** A plain resource's author writes Google's fields, and unlike a table's, may write a secret in them. */
+function asField(item: Item, edit: Edit): Edit & { field: string } {
+  const { field = edit.key.replace(EXTRA, ""), isSensitive } = settingOf(item, edit.key) ?? {};
+  const hidden = isSensitive && { before: edit.before && "(hidden)", after: edit.after && "(hidden)" };
+  return { ...edit, ...hidden, field };
+}
+
+/** Which edit of a fixed setting replaces the resource. Undefined if it is not replaced. */
+function replacingEdit([first, second]: readonly Edit[], { kind, declaration: { step } }: Item): Edit | undefined {
+  if (!step) return first;
+  // A tool that has planned the step has the last word, and may replace for a reason of its own.
+  if (step !== "replace" || kind === "alert policy") return undefined;
+  // A name that Pulumi makes up changes with every replacement, so another edit is the likelier cause.
+  if (first?.key === "name" && second) return second;
+  return first ?? { key: "" };
+}
+
+/** When a whole section is switched off, the removal of its keys says nothing more. */
+function withoutKeysOfSwitched(edits: readonly Edit[]): Edit[] {
+  const switched = edits.filter(({ before, after }) => before === true || after === true).map(({ key }) => `${key}.`);
+  return edits.filter(({ key, after }) => after !== undefined || !switched.some((section) => key.startsWith(section)));
+}
+
+const CUTS_OFF =
+  "refuses today's publishers and the replay of waiting dead letters, and gives consumers what they cannot decode";
+
+/** Dead letters keep the body that they were published with, so a replay needs old messages to fit the new schema. */
+function howSchemaBreaks(key: string, old: Flat, now: Flat): string | undefined {
   if (!old.schema || !now.schema) return undefined;
-  const cutsOff =
-    "refuses today's publishers and the replay of waiting dead letters, and gives consumers what they cannot decode";
-  if (key === "schema.encoding" || (key === "schema.type" && before!.type && after!.type)) return cutsOff;
-  const isComparable =
-    before!.type === after!.type && [before, after].every((each) => each!.definition && !isUnknown(each!.definition));
-  const why = key === "schema.definition" && isComparable && incompatibility(before as Definition, after as Definition);
+  if (key === "schema.encoding" || (key === "schema.type" && old[key] && now[key])) return CUTS_OFF;
+  if (key !== "schema.definition") return undefined;
+  const before = knownDefinition(old);
+  const after = knownDefinition(now);
+  const why = before && after && before.type === after.type && whyIncompatible(before, after);
   if (!why) return undefined;
   const isRevision = old["schema.name"] === now["schema.name"] && old["schema.path"] === now["schema.path"];
-  return `${isRevision ? "Google refuses as a revision" : cutsOff} (${why})`;
+  return `${isRevision ? "Google refuses as a revision" : CUTS_OFF} (${why})`;
 }
 
-const agentsIn = (grants: Value): string[] =>
-  [grants]
-    .flat()
-    .map(String)
-    .filter((each) => isServiceAgent(each.split(" (")[0]!));
-const rank = (severity: Value): number => ["warning", "error", "critical"].indexOf(String(severity));
-
-/** For the keys that Google has no field for: what counts as guarding messages less. */
-const WEAKER: readonly [RegExp, Risk][] = [
-  [/^(protect|enabled|quarantine\.bucket|(alerts|channels)\.[^.]+)$/, gone],
-  [/^strictOrder$/, (before, after) => before === true || after === false],
-  [/(publishers|subscribers|operators)$/, gains],
-  [/(subscribers|operators)$/, emptied],
-  [/^(publishers|subscribers)$/, (before, after) => loses(agentsIn(before), agentsIn(after))],
-  [/^alerts\..*\.before$/, lower],
-  [/^alerts\..*\.(above|olderThan|perMinute|for)$/, higher],
-  [/^(alerts\..*\.channels|notificationChannels)$/, loses],
-  [/^alerts\..*\.severity$/, (before, after) => rank(after) < rank(before)],
-  [/^(push\.secretFrom|viewerRoles)$/, isSet],
-];
+function knownDefinition({ "schema.type": type, "schema.definition": definition }: Flat): Definition | undefined {
+  return definition && !isUnknown(definition) ? { type: String(type), definition: String(definition) } : undefined;
+}
 
 function levelOf(item: Item, { key, before, after }: Edit): Change["level"] {
   const setting = settingOf(item, key);
   // A new value that is not known could be the worst one.
-  const applies = (risk?: Risk): boolean => Boolean(risk && (isUnknown(after) || risk(before, after)));
+  const applies = (risk?: Risk): boolean => risk !== undefined && (isUnknown(after) || risk(before, after));
   if (applies(setting?.loses)) return "loss";
-  const isWeaker = applies(setting?.weakens) || WEAKER.some(([keys, risk]) => keys.test(key) && applies(risk));
-  return isWeaker ? "weakened" : "other";
+  return [setting?.weakens, ...risksOf(key)].some(applies) ? "weakened" : "other";
 }

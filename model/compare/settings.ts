@@ -1,20 +1,15 @@
 // Two versions of one resource, setting by setting.
 import { isDeepStrictEqual } from "node:util";
 import { formatDuration } from "../../text/duration";
-import { byKey, fieldAt, leavesOf, type Setting } from "../fields";
+import { byKey, fieldAt, leavesOf, type Labels, type Setting, type Transform } from "../fields";
 import { digest } from "../moves";
 import type { Value } from "../risks";
-import { BUCKET, REPLACING_EXTRAS, SUBSCRIPTION, TOPIC, type Labels, type Transform } from "../settings";
+import { BUCKET, REPLACING_EXTRAS, SUBSCRIPTION, TOPIC } from "../settings";
 import type { Bucket, Flat, Subscription, Topic } from "../topology";
 import { isUnknown, SECRET } from "../unknown";
+import type { Edit } from "./change";
 
-export interface Edit {
-  readonly key: string;
-  readonly before?: Value;
-  readonly after?: Value;
-}
-
-/** What a live resource has instead of what is declared. Both are safe to print, and `none` is a setting that is off. */
+/** What a live resource has instead of what is declared. Both values are safe to print, and `none` means off. */
 export interface Difference {
   readonly key: string;
   readonly live: string;
@@ -35,7 +30,7 @@ export function isReplacingExtra(key: string): boolean {
   return key.startsWith(EXTRA) && REPLACING_EXTRAS.test(key.slice(EXTRA.length));
 }
 
-/** Labels are a list of `key=value`, and transforms a list of names, each with a digest of its code. */
+/** A resource's settings by dotted key. Labels are `key=value`, and a transform is its name with a digest of its code. */
 export function flatten(resource: Topic | Subscription | Bucket): Flat {
   const flat: Record<string, Value> = {};
   for (const [key, setting] of settingsOf(resource))
@@ -46,7 +41,8 @@ export function flatten(resource: Topic | Subscription | Bucket): Flat {
 }
 
 function flatValue(key: string, { keys }: Setting, value: unknown): Value {
-  if (isUnknown(value) || value === undefined) return value as Value;
+  if (isUnknown(value)) return String(value);
+  if (value === undefined) return undefined;
   if (keys) return true;
   if (key === "transforms") return (value as Transform[]).map(describeTransform);
   if (key !== "labels") return value as Value;
@@ -81,7 +77,7 @@ export function differences(declared: Topic | Subscription, live: Topic | Subscr
       return text && isSensitive ? hidden : text || "none";
     };
     const difference = { key, replaces, live: show(before, "(hidden)"), declared: show(after, "another value") };
-    // Of a secret it is only known that there is one.
+    // An unknown value may equal any live one. A secret at least shows that the setting is on.
     const mayBeEqual = isUnknown(after) && (before !== undefined || after !== SECRET);
     // Google does not give tags back with the resource.
     const isUnread = isReplacingExtra(key);

@@ -2,9 +2,9 @@
 import type { Json } from "../fields";
 import { groupBy } from "../group-by";
 import { bucketPath, schemaPath, shortName, subscriptionPath, topicPath } from "../paths";
-import type { AlertPolicy, Channel, Declaration, Declared, Grant, Schema, Topology } from "../topology";
+import type { AlertPolicy, Channel, Declared, DeclaredGrant, Grant, Topology, WithDeclaration } from "../topology";
 import { isUnknown, unknownFrom } from "../unknown";
-import { readBucket, readSubscription, readTopic } from "./google";
+import { readBucket, readSubscription, readTopic, type NamedFields } from "./google";
 
 export const TYPES = {
   topic: "gcp:pubsub/topic:Topic",
@@ -17,8 +17,29 @@ export const TYPES = {
   api: "gcp:projects/service:Service",
 } as const;
 
-/** The arguments that are text in every resource that has them. */
-type Inputs = Json & Record<"project" | "name" | "topic" | "subscription" | "bucket" | "role" | "member", string>;
+/** The provider's arguments that are text in every resource that has them. */
+type TextArgument =
+  | "project"
+  | "name"
+  | "topic"
+  | "subscription"
+  | "bucket"
+  | "cryptoKeyId"
+  | "datasetId"
+  | "tableId"
+  | "definition"
+  | "role"
+  | "member"
+  | "service"
+  | "accountId"
+  | "dashboardJson";
+type Inputs = Json &
+  Record<TextArgument, string> &
+  Omit<Binding, "role"> & { readonly policyData?: string; readonly type?: string };
+
+export function inputsOf({ inputs }: Declared): Inputs {
+  return inputs as Inputs;
+}
 
 /** Google's tools take a short name wherever they take a path. */
 function pathOf(project: string, kind: string, name: string): string {
@@ -30,70 +51,91 @@ const TARGETS: Record<string, (inputs: Inputs) => string> = {
   "gcp:pubsub/topicIAM": ({ project, topic }) => pathOf(project, "topics", topic),
   "gcp:pubsub/subscriptionIAM": ({ project, subscription }) => pathOf(project, "subscriptions", subscription),
   "gcp:projects/iAM": ({ project }) => `projects/${shortName(project)}`,
-  "gcp:kms/cryptoKeyIAM": ({ cryptoKeyId }) => cryptoKeyId as string,
+  "gcp:kms/cryptoKeyIAM": ({ cryptoKeyId }) => cryptoKeyId,
   "gcp:storage/bucketIAM": ({ bucket }) => bucketPath(bucket.replace(/^b\//, "")),
   "gcp:bigquery/iam": ({ project, datasetId, tableId }) =>
-    `projects/${project}/datasets/${datasetId as string}/tables/${tableId as string}`,
+    `projects/${project}/datasets/${datasetId}/tables/${tableId}`,
 };
 
-/** The ID that the provider gives a resource. Monitoring picks its own, so those are marked until they exist. */
-export function idOf({ type, inputs, name: declaredName }: Declared): string | undefined {
-  const { project, name } = inputs as Inputs;
-  const picked = (kind: string): string =>
-    /^projects\/\S+\/\w+$/.test(name) ? name : `projects/${project}/${kind}/${unknownFrom(declaredName)}`;
-  if (type === TYPES.topic) return topicPath(project, name);
-  if (type === TYPES.subscription) return subscriptionPath(project, name);
-  if (type === TYPES.schema) return schemaPath(project, name);
-  if (type === TYPES.channel) return picked("notificationChannels");
-  if (type === TYPES.alertPolicy) return picked("alertPolicies");
-  return type === TYPES.bucket ? name : undefined;
+/** The ID that the provider gives a resource. Undefined for a type that a topology does not hold. */
+export function idOf(declared: Declared): string | undefined {
+  const { project, name } = inputsOf(declared);
+  switch (declared.type) {
+    case TYPES.topic:
+      return topicPath(project, name);
+    case TYPES.subscription:
+      return subscriptionPath(project, name);
+    case TYPES.schema:
+      return schemaPath(project, name);
+    case TYPES.channel:
+      return monitoringId("notificationChannels", declared);
+    case TYPES.alertPolicy:
+      return monitoringId("alertPolicies", declared);
+    case TYPES.bucket:
+      return name;
+    default:
+      return undefined;
+  }
+}
+
+/** Monitoring picks its own IDs, so each is a mark until its resource exists. */
+function monitoringId(collection: string, declared: Declared): string {
+  const { project, name } = inputsOf(declared);
+  return /^projects\/\S+\/\w+$/.test(name) ? name : `projects/${project}/${collection}/${unknownFrom(declared.name)}`;
 }
 
 export function readDeclared(resources: readonly Declared[]): Topology {
   const byType = groupBy(resources, ({ type }) => type);
-  const all = <T extends object>(
-    type: string,
-    read: (fields: Inputs, project: string) => T,
-  ): (T & { declaration: Declaration })[] =>
+  /** `read` gets the fields as Google has them: with the ID as their name, and without the project. */
+  const all = <T>(type: string, read: (fields: NamedFields, inputs: Inputs) => T): WithDeclaration<T>[] =>
     (byType.get(type) ?? []).map((declaration) => {
-      const { project, ...fields } = declaration.inputs as Inputs;
-      fields.name = idOf(declaration)!;
-      return Object.assign(read(fields as Inputs, project), { declaration });
+      const { project: _, ...fields } = declaration.inputs;
+      return { ...read({ ...fields, name: idOf(declaration) ?? "" }, inputsOf(declaration)), declaration };
     });
-  const grants = resources.flatMap(grantsOf);
+  const grants = resources.flatMap(grantsDeclaredBy);
   return {
     topics: all(TYPES.topic, readTopic),
-    subscriptions: all(TYPES.subscription, (fields, project) =>
-      readSubscription({ ...fields, topic: pathOf(project, "topics", fields.topic) }),
+    subscriptions: all(TYPES.subscription, (fields, { project, topic }) =>
+      readSubscription({ ...fields, topic: pathOf(project, "topics", topic) }),
     ),
-    schemas: all(TYPES.schema, ({ name, type, definition }) => ({ path: name, type, definition }) as Schema),
-    alertPolicies: all(TYPES.alertPolicy, (fields) => fields as AlertPolicy),
-    channels: all(TYPES.channel, (fields) => fields as Channel),
-    buckets: all(TYPES.bucket, (fields, project) => readBucket({ ...fields, project })),
+    schemas: all(TYPES.schema, ({ name }, { type = "", definition }) => ({ path: name, type, definition })),
+    alertPolicies: all<AlertPolicy>(TYPES.alertPolicy, (fields) => fields),
+    channels: all<Channel>(TYPES.channel, (fields) => fields),
+    buckets: all(TYPES.bucket, (fields, { project }) => readBucket({ ...fields, project })),
     grants: grants.filter(({ member }) => member !== NOBODY),
     emptyGrants: grants.filter(({ member }) => member === NOBODY),
     others: resources.filter((each) => !idOf(each) && !targetOf(each)),
   };
 }
 
-function targetOf({ type, inputs }: Declared): string | undefined {
-  return TARGETS[type.replace(/(Member|Binding|Policy):\w+$/, "")]?.(inputs as Inputs);
+function targetOf(declared: Declared): string | undefined {
+  return TARGETS[declared.type.replace(/(Member|Binding|Policy):\w+$/, "")]?.(inputsOf(declared));
 }
 
 const NOBODY = "(nobody)";
 
-function grantsOf(declaration: Declared): Grant[] {
+function grantsDeclaredBy(declaration: Declared): DeclaredGrant[] {
   const resource = targetOf(declaration);
   if (!resource) return [];
-  const { policyData, role, member, members = member, condition } = declaration.inputs as Inputs;
-  let bindings = [{ role, members, condition }] as Binding[];
-  if (isUnknown(policyData)) bindings = [{ role: policyData as string, members: [policyData as string] }];
-  else if (policyData) bindings = (JSON.parse(policyData as string) as { bindings?: Binding[] }).bindings ?? [];
-  const form = /(Binding|Policy):\w+$/.exec(declaration.type)?.[1] as Grant["form"];
-  const grants = grantsIn(resource, bindings);
+  const inputs = inputsOf(declaration);
+  const form = (["Binding", "Policy"] as const).find((each) => declaration.type.includes(`${each}:`));
+  const grants = grantsIn(resource, bindingsOf(inputs));
   if (form && grants.length === 0)
-    grants.push(...grantsIn(resource, [{ role: role as string, members: [NOBODY], condition: condition as object }]));
-  return grants.map((grant) => ({ declaration, ...grant, ...(form && { form }) }));
+    grants.push({ resource, role: inputs.role, member: NOBODY, condition: inputs.condition });
+  return grants.map((grant) => ({ ...grant, declaration, form }));
+}
+
+function bindingsOf({
+  policyData,
+  role,
+  member,
+  members = member ? [member] : [],
+  condition,
+}: Inputs): readonly Binding[] {
+  if (!policyData) return [{ role, members, condition }];
+  if (isUnknown(policyData)) return [{ role: policyData, members: [policyData] }];
+  const policy: { bindings?: Binding[] } = JSON.parse(policyData);
+  return policy.bindings ?? [];
 }
 
 /** One line of an IAM policy. */
@@ -105,6 +147,7 @@ export interface Binding {
 
 export function grantsIn(resource: string, bindings: readonly Binding[]): Grant[] {
   return bindings.flatMap(({ role, members = [], condition }) =>
+    // A whole list of members may be one mark.
     [members].flat().map((member) => ({ resource, role, member, ...(condition && { condition }) })),
   );
 }

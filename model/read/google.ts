@@ -1,11 +1,12 @@
 // Topics, subscriptions and buckets from Google's fields.
 import { byKey, fieldAt, mergeFields, readSettings, type Json, type Settings } from "../fields";
 import { shortName } from "../paths";
-import { BUCKET, SUBSCRIPTION, TOPIC } from "../settings";
+import { BUCKET, SUBSCRIPTION, TOPIC, type SubscriptionSettings } from "../settings";
 import type { Bucket, Resource, Subscription, Topic } from "../topology";
 import { isUnknown } from "../unknown";
 
-type Named = Json & { readonly name: string };
+/** A resource's fields, whose `name` is its path. */
+export type NamedFields = Json & { readonly name: string };
 
 /** Fields that only report, or that say the same as leaving them out. */
 const IGNORED = [
@@ -23,19 +24,21 @@ const IGNORED = [
   "cloudStorageConfig.textConfig",
 ];
 
-function reader<T>(settings: Settings<T>): (json: Named) => Resource & T {
+function reader<T>(settings: Settings<T>): (json: NamedFields) => Resource & T {
   const all = [...byKey(settings).values()];
   const known = new Set([...IGNORED, ...all.filter(({ keys }) => !keys).map(({ field }) => field)]);
-  const holders = new Set(all.map(({ field }) => field.replace(/\.?[^.]+$/, "")));
-  const extraIn = (json: object, at: string): Json | undefined => {
-    const entries = Object.entries(json).flatMap(([name, value]) => {
-      if (!value || value === "0" || value.length === 0 || known.has(at + name)) return [];
-      const rest: unknown = holders.has(at + name)
-        ? typeof value === "object" && extraIn(value, `${at}${name}.`)
-        : withoutStates(value);
-      return rest ? [[name, rest]] : [];
-    });
-    return entries.length > 0 ? (Object.fromEntries(entries) as Json) : undefined;
+  const parents = new Set(all.map(({ field }) => field.replace(/\.?[^.]+$/, "")));
+  /** The fields in use that no setting stands for. `prefix` is the dotted path of `json`. */
+  const extraIn = (json: object, prefix: string): Json | undefined => {
+    const extra: Record<string, unknown> = {};
+    for (const [name, value] of Object.entries(json)) {
+      const field = prefix + name;
+      const isUnset = !value || value === "0" || value.length === 0;
+      if (isUnset || known.has(field)) continue;
+      const rest = parents.has(field) ? typeof value === "object" && extraIn(value, `${field}.`) : withoutStates(value);
+      if (rest) extra[name] = rest;
+    }
+    return Object.keys(extra).length > 0 ? extra : undefined;
   };
   return (fields) => {
     const unknown = {};
@@ -50,35 +53,35 @@ function reader<T>(settings: Settings<T>): (json: Named) => Resource & T {
   };
 }
 
-/** An import topic reports how its source is doing. */
+/** A topic that ingests from elsewhere reports its source's `state`, which is no setting. */
 function withoutStates(value: unknown): unknown {
   return JSON.parse(JSON.stringify(value), (name, each: unknown) => (name === "state" ? undefined : each));
 }
 
-export const readTopic: (json: Named) => Topic = reader(TOPIC);
-export const readBucket: (json: Named) => Bucket = reader(BUCKET);
+export const readTopic: (json: NamedFields) => Topic = reader(TOPIC);
+export const readBucket: (json: NamedFields) => Bucket = reader(BUCKET);
 const readSettingsOfSubscription = reader(SUBSCRIPTION);
 
-const avro = (avroConfig: Json): Json => ({ cloudStorageConfig: { avroConfig } });
+export function readSubscription(fields: NamedFields): Subscription {
+  const subscription = readSettingsOfSubscription(fields);
+  const state = fieldAt(fields, "bigqueryConfig.state") ?? fieldAt(fields, "cloudStorageConfig.state");
+  const isFault = typeof state === "string" && state !== "ACTIVE" && !isUnknown(state);
+  return {
+    ...subscription,
+    extra: [...unusualFields(subscription, fields)].reduce(mergeFields, subscription.extra),
+    detached: fields.detached === true,
+    exportFault: isFault ? state : undefined,
+  };
+}
 
-export function readSubscription(json: Named): Subscription {
-  const subscription = readSettingsOfSubscription(json);
-  const state = (fieldAt(json, "bigqueryConfig.state") ?? fieldAt(json, "cloudStorageConfig.state")) as string;
-  const at = (field: string): unknown => fieldAt(json, field);
-  const version = at("pushConfig.attributes.x-goog-version") ?? "v1";
-  // Inside the fields of settings, what the settings themselves would not write.
-  const unusual = [
-    version !== "v1" && { pushConfig: { attributes: { "x-goog-version": version } } },
-    subscription.push?.unwrap &&
-      !at("pushConfig.noWrapper.writeMetadata") && { pushConfig: { noWrapper: { writeMetadata: false } } },
-    subscription.cloudStorage?.format === "avro" &&
-      !at("cloudStorageConfig.avroConfig.writeMetadata") &&
-      avro({ writeMetadata: false }),
-    at("cloudStorageConfig.avroConfig.useTopicSchema") === true && avro({ useTopicSchema: true }),
-  ];
-  return Object.assign(subscription, {
-    extra: unusual.reduce<Json>((all, each) => mergeFields(all, each || {}), subscription.extra),
-    detached: json.detached === true,
-    exportFault: state === "ACTIVE" || isUnknown(state) ? undefined : state,
-  });
+/** The values inside a setting's field that the setting itself would not write. */
+function* unusualFields({ push, cloudStorage }: SubscriptionSettings, fields: Json): Iterable<Json> {
+  const version = fieldAt(fields, "pushConfig.attributes.x-goog-version") ?? "v1";
+  if (version !== "v1") yield { pushConfig: { attributes: { "x-goog-version": version } } };
+  if (push?.unwrap && !fieldAt(fields, "pushConfig.noWrapper.writeMetadata"))
+    yield { pushConfig: { noWrapper: { writeMetadata: false } } };
+  if (cloudStorage?.format === "avro" && !fieldAt(fields, "cloudStorageConfig.avroConfig.writeMetadata"))
+    yield { cloudStorageConfig: { avroConfig: { writeMetadata: false } } };
+  if (fieldAt(fields, "cloudStorageConfig.avroConfig.useTopicSchema") === true)
+    yield { cloudStorageConfig: { avroConfig: { useTopicSchema: true } } };
 }

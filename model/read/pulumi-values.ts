@@ -11,14 +11,14 @@ export function addressOfUrn(urn: string): string {
   return urn.split("::").slice(2).join("::");
 }
 
-/** Puts our marks in place of Pulumi's. No text of a secret is kept. */
+/** Puts the marks of model/unknown.ts in place of Pulumi's. No text of a secret is kept. */
 export function marked(value: unknown, source: () => string, isSecret = false): unknown {
   if (value === UNKNOWN) return unknownFrom(source());
   // A preview writes a secret as this word.
   if (typeof value === "string") return isSecret || value === "[secret]" ? SECRET : value;
   if (Array.isArray(value)) return value.map((item) => marked(item, source, isSecret));
   if (typeof value !== "object" || !value) return value ?? undefined;
-  const fields = value as Json;
+  const fields: Json = { ...value };
   if (fields[SIGNATURE] === SECRET_SIGNATURE) return marked(fields.value ?? "", source, true);
   // The provider notes in each block which of its values it filled in.
   const entries = Object.entries(fields).filter(([key]) => key !== "__defaults");

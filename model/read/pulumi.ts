@@ -7,7 +7,7 @@ import { linkedValues } from "./links";
 import { addressOfUrn, marked } from "./pulumi-values";
 import { NotAPlan, type ToolPlan } from "./tool-plan";
 
-interface State {
+interface ResourceState {
   readonly urn: string;
   readonly type: string;
   readonly custom?: boolean;
@@ -20,21 +20,21 @@ interface State {
   readonly sourcePosition?: string;
 }
 
-interface Step {
+interface PreviewStep {
   readonly op: string;
   readonly urn: string;
-  readonly oldState?: State;
-  readonly newState?: State;
+  readonly oldState?: ResourceState;
+  readonly newState?: ResourceState;
 }
 
 export interface Preview {
   readonly config?: Json;
-  readonly steps?: readonly Step[];
+  readonly steps?: readonly PreviewStep[];
   readonly diagnostics?: readonly { readonly severity: string; readonly message?: string }[];
   readonly changeSummary?: Readonly<Record<string, number>>;
 }
 
-/** By the engine's `op`. The others are parts of these, or only read. */
+/** By the engine's `op`. Any other op is a part of one of these, a deletion, or only a read. */
 const STEPS: Record<string, Declaration["step"]> = {
   same: "keep",
   import: "keep",
@@ -44,96 +44,105 @@ const STEPS: Record<string, Declaration["step"]> = {
   "import-replacement": "replace",
 };
 const OUTPUTS_ONLY = /^(__|(id|etag|timeouts|effectiveLabels|pulumiLabels|creationRecords|verificationStatus)$)/;
-/** Left out of a program, these keep the value that they have. */
+/** The fields that keep their live value in an update, if the program leaves them out. */
 const KEPT = ["ackDeadlineSeconds", "expirationPolicy", "messageStoragePolicy", "name", "project"];
 const INSIDE_APPLY =
   "what the program declares inside `apply` on a value that is not known yet; preview again once it is deployed";
 
-export function readPreview({ config = {}, steps = [], diagnostics = [], changeSummary = {} }: Preview): ToolPlan {
-  if (changeSummary.same && !steps.some(({ op, newState }) => op === "same" && newState?.custom)) {
-    if (changeSummary.same > steps.filter(({ op }) => op === "same").length)
-      throw new NotAPlan("it lacks the unchanged resources", "pulumi");
-  }
+export function readPreview(preview: Preview): ToolPlan {
+  const { config = {}, steps = [], diagnostics = [] } = preview;
   const states = steps.flatMap(({ oldState, newState }) => newState ?? oldState ?? []);
-  const holders = states.filter(({ type }) => type === TYPES.subscription || type === TYPES.topic);
-  if (holders.length > 0 && !holders.some(({ inputs = {} }) => Object.keys(inputs).length > 0))
-    throw new NotAPlan("it lacks the resources' arguments, as with --suppress-outputs", "pulumi");
+  requireComplete(preview, states);
 
   const projects = new Map(states.map(({ urn, inputs }) => [urn, inputs?.project]));
-  const declare = (urn: string, state: State, fields: Json): Declared => {
-    const { type, provider = "", protect = false, retainOnDelete, sourcePosition = "" } = state;
-    const name = urn.split("::").slice(3).join("::");
-    const project =
-      projects.get(provider.slice(0, provider.lastIndexOf("::"))) ??
-      config["gcp:project"] ??
-      unknownFrom("the provider's project");
-    const inputs = Object.entries({ project, name, ...fields })
-      .filter(([key]) => !OUTPUTS_ONLY.test(key))
-      .map(([key, value]) => [key, marked(value, () => sourceOf(state, key))]);
-    const [, file, line, column] = /^project:\/\/\/((?!.*node_modules).+)#(\d+),(\d+)$/.exec(sourcePosition) ?? [];
-    return {
-      type,
-      name,
-      address: addressOfUrn(urn),
-      aliases: [],
-      inputs: Object.fromEntries(inputs) as Json,
-      protect: protect || fields.deletionPolicy === "PREVENT",
-      isRetained: retainOnDelete || fields.deletionPolicy === "ABANDON",
-      position: file ? { file: decodeURIComponent(file), line: Number(line), column: Number(column) } : undefined,
-    };
+  const declare = (urn: string, state: ResourceState, fields: Json): Declared => {
+    // A provider is referred to by its URN and its ID.
+    const provider = state.provider?.slice(0, state.provider.lastIndexOf("::")) ?? "";
+    const project = projects.get(provider) ?? config["gcp:project"] ?? unknownFrom("the provider's project");
+    return declaredOf(urn, state, { project, ...fields });
   };
 
-  const [before, after] = [new Map<string, Declared>(), new Map<string, Declared>()];
-  const planned = steps.filter(
-    ({ op, oldState, newState }) => (newState ?? oldState)?.custom && (op in STEPS || op === "delete"),
-  );
-  for (const { op, urn, oldState, newState } of planned) {
-    const live = oldState && liveFields(oldState);
-    if (oldState) before.set(urn, declare(urn, oldState, live!));
+  const before = new Map<string, Declared>();
+  const after = new Map<string, Declared>();
+  const dependencies = new Map<string, ResourceState["propertyDependencies"]>();
+  for (const { op, urn, oldState, newState } of steps) {
+    if (!(newState ?? oldState)?.custom || !(op in STEPS || op === "delete")) continue;
+    if (oldState) before.set(urn, declare(urn, oldState, liveFields(oldState)));
     if (!newState || op === "delete") continue;
-    const kept =
-      op === "update" ? Object.fromEntries(KEPT.flatMap((key) => (live?.[key] ? [[key, live[key]]] : []))) : {};
-    const fields = op === "same" && live ? live : { ...kept, ...newState.inputs };
-    after.set(urn, { ...declare(urn, newState, fields), step: STEPS[op] });
+    after.set(urn, { ...declare(urn, newState, fieldsAfter(op, oldState, newState)), step: STEPS[op] });
+    dependencies.set(urn, newState.propertyDependencies);
   }
 
-  const dependencies = new Map(planned.map(({ urn, newState }) => [urn, newState?.propertyDependencies ?? {}]));
   const linked = [...after].map(([urn, each]) =>
-    withLinks(each, (key) => dependencies.get(urn)![key]?.map((other) => after.get(other))),
+    withLinks(each, (key) => dependencies.get(urn)?.[key]?.map((other) => after.get(other))),
   );
+  const error = diagnostics.find(({ severity }) => severity === "error");
+  const hasNative = states.some(({ type }) => type.startsWith("google-native:pubsub"));
   return {
     tool: "pulumi",
     before: [...before.values()].filter(isResource),
     after: linked.filter(isResource),
-    failure: diagnostics
-      .find(({ severity }) => severity === "error")
-      ?.message?.replace(/^error: /, "")
-      .trim(),
+    failure: error?.message?.replace(/^error: /, "").trim(),
     unseen: [
       ...(linked.some(({ step }) => step === "create") ? [INSIDE_APPLY] : []),
-      ...(states.some(({ type }) => type.startsWith("google-native:pubsub"))
-        ? ["the resources of the google-native provider"]
-        : []),
+      ...(hasNative ? ["the resources of the google-native provider"] : []),
     ],
   };
+}
+
+/** Whatever a preview leaves out would look missing. */
+function requireComplete({ steps = [], changeSummary = {} }: Preview, states: readonly ResourceState[]): void {
+  const unchanged = steps.filter(({ op }) => op === "same");
+  if ((changeSummary.same ?? 0) > unchanged.length && !unchanged.some(({ newState }) => newState?.custom))
+    throw new NotAPlan("it lacks the unchanged resources", "pulumi");
+  const holders = states.filter(({ type }) => type === TYPES.subscription || type === TYPES.topic);
+  if (holders.length > 0 && !holders.some(({ inputs = {} }) => Object.keys(inputs).length > 0))
+    throw new NotAPlan("it lacks the resources' arguments, as with --suppress-outputs", "pulumi");
+}
+
+function declaredOf(urn: string, state: ResourceState, fields: Json): Declared {
+  const { type, protect = false, retainOnDelete, sourcePosition = "" } = state;
+  const name = urn.split("::").slice(3).join("::");
+  const inputs = Object.entries({ name, ...fields })
+    .filter(([key]) => !OUTPUTS_ONLY.test(key))
+    .map(([key, value]) => [key, marked(value, () => sourceOf(state, key))]);
+  const [, file, line, column] = /^project:\/\/\/((?!.*node_modules).+)#(\d+),(\d+)$/.exec(sourcePosition) ?? [];
+  return {
+    type,
+    name,
+    address: addressOfUrn(urn),
+    aliases: [],
+    inputs: Object.fromEntries(inputs),
+    protect: protect || fields.deletionPolicy === "PREVENT",
+    isRetained: retainOnDelete || fields.deletionPolicy === "ABANDON",
+    position: file ? { file: decodeURIComponent(file), line: Number(line), column: Number(column) } : undefined,
+  };
+}
+
+/** What Google will hold once the step is done. */
+function fieldsAfter(op: string, oldState: ResourceState | undefined, { inputs }: ResourceState): Json {
+  const live = oldState && liveFields(oldState);
+  if (live && op === "same") return live;
+  const kept = op === "update" ? Object.entries(live ?? {}).filter(([key, value]) => value && KEPT.includes(key)) : [];
+  return { ...Object.fromEntries(kept), ...inputs };
 }
 
 const isResource = ({ type }: Declared): boolean => !type.startsWith("pulumi:");
 
 /** What Google held at the last refresh. Where a whole output is secret, its input tells more. */
-function liveFields({ inputs = {}, outputs = {} }: State): Json {
+function liveFields({ inputs = {}, outputs = {} }: ResourceState): Json {
   const known = Object.entries(outputs).filter(([key, value]) =>
     value === "[secret]" ? !(key in inputs) : value !== null || key !== "project",
   );
   return { ...inputs, ...Object.fromEntries(known) };
 }
 
-function sourceOf({ urn, propertyDependencies }: State, key: string): string {
+function sourceOf({ urn, propertyDependencies }: ResourceState, key: string): string {
   const nameOf = (each: string): string => each.split(":").slice(-3).join(" ").replace("  ", " ");
   return propertyDependencies?.[key]?.map(nameOf).join(", ") || `${key} of ${nameOf(urn)}`;
 }
 
-/** The engine says which resources are behind each argument, though not which part of it each is behind. */
+/** Fills in unknown IDs. The engine says which resources each argument comes from, but not which part comes from which. */
 function withLinks(declared: Declared, behind: (key: string) => (Declared | undefined)[] | undefined): Declared {
   const link = (value: unknown, field: string, sources: Declared[]): unknown => {
     if (Array.isArray(value) && value.some(isUnknown)) {
@@ -154,5 +163,5 @@ function withLinks(declared: Declared, behind: (key: string) => (Declared | unde
     const sources = behind(key) ?? [];
     return [key, sources.length > 0 && sources.every((each) => each !== undefined) ? link(value, key, sources) : value];
   });
-  return { ...declared, inputs: Object.fromEntries(inputs) as Json };
+  return { ...declared, inputs: Object.fromEntries(inputs) };
 }

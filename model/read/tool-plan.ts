@@ -18,6 +18,11 @@ const COMMANDS: Record<Tool, string> = {
   terraform: "terraform plan -out=tfplan && terraform show -json tfplan > plan.json",
 };
 
+/** A field's name as the tool's users write it. */
+export function spellField(tool: Tool, field: string): string {
+  return tool === "terraform" ? field.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`) : field;
+}
+
 /** A file that cannot be reviewed. The message never quotes it, since it may hold secrets. */
 export class NotAPlan extends Error {
   constructor(cause: string, tool?: Tool) {

@@ -8,7 +8,7 @@ export interface UnknownValue {
   readonly source: string;
 }
 
-/** The arguments of messaging resources that only a deployment can tell, without those that always are Google's to pick. */
+/** The arguments of messaging resources that only a deployment can tell, but for those that Google always picks. */
 export function unknownsIn(declared: readonly Declared[]): UnknownValue[] {
   const others = new Set(readDeclared(declared).others);
   const channels = new Set(declared.filter(({ type }) => type === TYPES.channel).map(idOf));
@@ -21,7 +21,7 @@ export function unknownsIn(declared: readonly Declared[]): UnknownValue[] {
       .filter((source) => !/^(the number of|a random suffix)/.test(source))
       .map((source) => ({ key, source: source.replaceAll("∕", "/") }));
   };
-  // The name of one of our grants ends in its member's, which says nothing more.
+  // A row's grant has its member's name at the end of its own, which would only make the key longer.
   const nameOf = ({ name }: Declared): string => name.replace(/\/(serviceAccount:|service-agent).*/, "");
   const relevant = declared.filter((each) => !others.has(each));
   return relevant.sort((a, b) => a.name.length - b.name.length).flatMap((each) => find(each.inputs, nameOf(each)));

@@ -1,17 +1,10 @@
 // Finds the faults of a live project that lose messages later, and quietly. It only reads.
-import { subscriptionPath } from "../../model/paths";
-import { checksOf, inOrder, sift } from "../../model/rules";
-import { contextOf } from "../../model/rules/context";
-import type { Finding } from "../../model/rules/finding";
-import { hazardsOf } from "../../model/rules/subscriptions";
-import { byPath, type Resource } from "../../model/topology";
-import type { ResolvedTable } from "../../model/resolved";
-import type { Problem } from "../../table/problems";
-import type { Resolution } from "../../table/resolve/table";
+import { checksOf, inOrder, sift, withFixFor, type Finding } from "../../model/judge";
+import { Context } from "../../model/rules/support/context";
 import { topologyOf } from "../../table/expand";
+import type { Resolution } from "../../table/resolve/resolution";
 import type { LiveProject } from "../project";
 import { liveFacts, withFacts } from "../project/facts";
-import { checkBacklogs } from "./backlogs";
 
 export interface AuditOptions {
   /** The stack that owns the project, for drift and orphans. */
@@ -37,45 +30,16 @@ export async function audit(
   { stack, alertsProject, allow = [] }: AuditOptions = {},
 ): Promise<Audit> {
   const [topics, subscriptions] = await Promise.all([live.topics(), live.subscriptions()]);
-  const context = contextOf({ topics, subscriptions }, liveFacts(live, alertsProject));
   const intended = stack && topologyOf(stack.resolved);
-  const found = await Promise.all([
-    checkBacklogs(live.connection, context),
-    ...checksOf(context, intended).map(withFacts),
-  ]);
+  const context = new Context({ topics, subscriptions, intended }, liveFacts(live, alertsProject));
+  const found = await Promise.all(checksOf(context).map(withFacts));
 
-  const owned = byPath<Resource>(intended ? [...intended.topics, ...intended.subscriptions] : []);
-  const findings = inOrder(found.flat()).map((each) => (owned.has(each.resource) ? throughTheTable(each) : each));
-  const accepted = new Set([...allow, ...(stack ? allowedByTable(stack.resolved, stack.problems) : [])]);
+  const owned = context.intended.resources;
+  const findings = inOrder(found.flat()).map((each) => (owned.has(each.resource) ? withFixFor("table", each) : each));
   return {
     project: live.project,
     topics: topics.length,
     subscriptions: subscriptions.length,
-    ...sift(findings, accepted),
+    ...sift(findings, new Set([...allow, ...(stack?.allowed ?? [])])),
   };
-}
-
-/** The next `up` would undo a change by hand to what the stack owns. */
-function throughTheTable(finding: Finding): Finding {
-  if (finding.code === "deleted-dead-letter-topic" || finding.code === "deleted-topic") {
-    const save =
-      "First empty the subscriptions that were on the topic, a drain with `dlq quarantine NAME --drain NAME --all`.";
-    return {
-      ...finding,
-      command: undefined,
-      fix: `${save} Only then run \`pulumi up --refresh\`, which replaces them.`,
-    };
-  }
-  if (!finding.command || finding.code === "unread-backlog" || finding.code === "unfinished-move") return finding;
-  return { ...finding, command: undefined, fix: "See that the table asks for it, then run `pulumi up --refresh`." };
-}
-
-/** A row that has one of these faults, and gets no warning from `check`, lists it under `allow`. */
-function allowedByTable({ project, subscriptions }: ResolvedTable, problems: readonly Problem[]): string[] {
-  const warned = new Set(problems.map(({ code, path }) => `${code}:${path[1]}`));
-  return subscriptions.flatMap((each) =>
-    hazardsOf(each)
-      .filter((code) => !warned.has(`${code}:${each.row}`))
-      .map((code) => `${code}:${subscriptionPath(project, each.name)}`),
-  );
 }

@@ -2,11 +2,14 @@
 import { formatDuration } from "../../text/duration";
 import { groupBy } from "../../model/group-by";
 import { freeName, shortName } from "../../model/paths";
-import { byQueue, queueOf, type Subscription, type Topology } from "../../model/topology";
+import { byQueue, queueOf, type Subscription, type Topic } from "../../model/topology";
 import { DEFAULTS, LIMITS } from "../../table/defaults";
 import { compact, type TableKeys } from "./rows";
 
-export type Existing = Pick<Topology, "topics" | "subscriptions">;
+export interface Existing {
+  readonly topics: readonly Topic[];
+  readonly subscriptions: readonly Subscription[];
+}
 
 /** The subscription with a drain's usual name, or else the one that keeps messages longest. */
 export function chooseDrain(candidates: readonly Subscription[]): Subscription | undefined {

@@ -1,10 +1,10 @@
 // One row of the table from one live resource.
 import { formatDuration } from "../../text/duration";
-import type { AnySettings } from "../../model/fields";
+import type { AnySettings, Labels } from "../../model/fields";
 import { formerly, isFormerlyLabel } from "../../model/moves";
 import { shortName } from "../../model/paths";
 import { splitFilter } from "../../model/replay-filter";
-import { SUBSCRIPTION, TOPIC, type Labels } from "../../model/settings";
+import { SUBSCRIPTION, TOPIC } from "../../model/settings";
 import type { Schema, Subscription, Topic } from "../../model/topology";
 import { DEFAULTS } from "../../table/defaults";
 import { tidyFilter } from "../../model/filter";

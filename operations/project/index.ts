@@ -8,7 +8,7 @@ import { groupBy } from "../../model/group-by";
 import { isProjectPath, projectOf } from "../../model/paths";
 import { grantsIn, type Binding } from "../../model/read/declared";
 import { readSubscription, readTopic } from "../../model/read/google";
-import type { Labels } from "../../model/settings";
+import type { Labels } from "../../model/fields";
 import {
   byPath,
   DELETED_TOPIC,

@@ -3,19 +3,20 @@ import pLimit from "p-limit";
 import type { Json } from "../../model/fields";
 import { groupBy } from "../../model/group-by";
 import { bucketPath, projectOf, shortName } from "../../model/paths";
-import { TYPES } from "../../model/read/declared";
+import { inputsOf, TYPES } from "../../model/read/declared";
 import { numberOf, serviceAgent, type Grant, type Topology } from "../../model/topology";
 import { encodeName } from "../../operations/google/connection";
-import { readStack, requireWhole, topologyIn, type Reading } from "../../review/program";
+import { readStack, requireWhole, type Reading } from "../../review/program";
 import type { Sandbox } from "../../sandbox";
+import { readWithRows } from "../../table/expand/rows";
 import type { Stack } from "../../table/files/stack";
 import { standInProject, withStandIns } from "./stand-ins";
-import { withSurroundings } from "./surroundings";
+import { assumedGrants, withSurroundings } from "./surroundings";
 
 export interface Deployment {
   /** With stand-ins for what was not known. */
   readonly topology: Topology;
-  /** Each alert policy's name in the sandbox, by its declared name, which for ours is `<subscription>/<alert key>`. */
+  /** Each alert policy's name in the sandbox, by its declared name, which for a row's is `<subscription>/<alert key>`. */
   readonly alertPolicies: Record<string, string>;
   /** The type of each resource that the sandbox does not model. */
   readonly mockedOnly: string[];
@@ -23,22 +24,19 @@ export interface Deployment {
 
 type Call = <T = { name: string }>(method: string, path: string, body?: unknown) => Promise<T>;
 
-/** Ours declare these only to learn the agent's address and a bucket's suffix. */
+/** The components declare these only to learn the agent's address and a bucket's suffix. */
 const HELPERS = /:(ServiceIdentity|RandomId)$/;
 
 const v1 = (path: string): string => `v1/${encodeName(path)}`;
 const each = <T>(items: Iterable<T>, work: (item: T) => Promise<unknown>): Promise<unknown> =>
   Promise.all([...items].map(work));
 
-/** `directory` has the Pulumi.yaml. */
+/** Runs the stack's program, and deploys what it declares. `directory` has the Pulumi.yaml. */
 export async function deployStack(stack: Stack, directory: string, sandbox: Sandbox): Promise<Deployment> {
   return deploy(requireWhole(await readStack(stack, directory)), sandbox);
 }
 
-export async function deploy(
-  { declared, tables }: Pick<Reading, "declared" | "tables">,
-  sandbox: Sandbox,
-): Promise<Deployment> {
+export async function deploy({ declared, tables }: Reading, sandbox: Sandbox): Promise<Deployment> {
   const call = caller(sandbox.url);
   const numbers = new Map<string, string>();
   const agents = new Map<string, string>();
@@ -47,32 +45,32 @@ export async function deploy(
     numbers.set(numberOf(id), projectNumber);
     agents.set(id, serviceAgent(projectNumber));
   });
-  const topology = withSurroundings(topologyIn({ declared: withStandIns(declared, numbers), tables }), agents);
-  const others = groupBy(topology.others, ({ type }) => type);
+  const topology = withSurroundings(readWithRows(withStandIns(declared, numbers), tables), agents);
+  const othersOf = (type: string) => topology.others.filter((other) => other.type === type).map(inputsOf);
 
-  await each(others.get(TYPES.api) ?? [], ({ inputs }) =>
-    call("POST", `v1/projects/${inputs.project as string}/services/${inputs.service as string}:enable`, {}),
+  await each(othersOf(TYPES.api), ({ project, service }) =>
+    call("POST", `v1/projects/${project}/services/${service}:enable`, {}),
   );
-  await deployPubsub(topology, call);
-  const alertPolicies = await deployAlerts(topology, call);
-  await each(others.get(TYPES.dashboard) ?? [], ({ inputs }) =>
-    call("POST", `v1/projects/${inputs.project as string}/dashboards`, JSON.parse(inputs.dashboardJson as string)),
+  await deployPubsub(topology, [...topology.grants, ...assumedGrants(topology, agents)], call);
+  const alertPolicies = await deployAlerts(topology, await deployChannels(topology, call), call);
+  await each(othersOf(TYPES.dashboard), ({ project, dashboardJson }) =>
+    call("POST", `v1/projects/${project}/dashboards`, JSON.parse(dashboardJson)),
   );
-  const modelled: string[] = [TYPES.api, TYPES.dashboard];
   const mockedOnly = topology.others
     .map(({ type }) => type)
-    .filter((type) => !modelled.includes(type) && !HELPERS.test(type));
+    .filter((type) => type !== TYPES.api && type !== TYPES.dashboard && !HELPERS.test(type));
   return { topology, alertPolicies, mockedOnly };
 }
 
-async function deployPubsub({ topics, subscriptions, schemas, buckets, grants }: Topology, call: Call): Promise<void> {
+async function deployPubsub(topology: Topology, grants: readonly Grant[], call: Call): Promise<void> {
+  const { topics, subscriptions, schemas, buckets } = topology;
   const isOnPubsub = ({ resource }: Grant): boolean => /\/(topics|subscriptions)\//.test(resource);
   const isOnKey = ({ resource }: Grant): boolean => resource.includes("/cryptoKeys/");
   await grant(grants.filter(isOnKey), call);
   await each(buckets, ({ name, fields, row }) => {
     const { project, uniformBucketLevelAccess: enabled, publicAccessPrevention, ...bucket } = fields;
     const iamConfiguration = { uniformBucketLevelAccess: { enabled }, publicAccessPrevention };
-    return call("POST", `storage/v1/b?project=${project as string}`, row ? { ...bucket, iamConfiguration } : { name });
+    return call("POST", `storage/v1/b?project=${String(project)}`, row ? { ...bucket, iamConfiguration } : { name });
   });
   // Google checks the grants on keys, tables and buckets when a topic or an export is created.
   await grant(
@@ -108,52 +106,70 @@ function forGoogle({ deletionPolicy: _policy, tags: _tags, ...fields }: Json): J
   return fields;
 }
 
+/** Sets the whole policy of each target. A grant with a condition may not apply, so it is left out. */
 function grant(grants: readonly Grant[], call: Call): Promise<unknown> {
-  return each(
-    groupBy(grants, ({ resource }) => resource),
-    ([resource, all]) => {
-      const bindings = [
-        ...groupBy(
-          all.filter(({ condition }) => !condition),
-          ({ role }) => role,
-        ),
-      ].map(([role, holders]) => ({
-        role,
-        members: [...new Set(holders.map(({ member }) => member))],
-      }));
-      if (resource.startsWith(bucketPath("")))
-        return call("PUT", `storage/v1/b/${shortName(resource)}/iam`, { bindings });
-      const path = resource.includes("/datasets/") ? `bigquery/v2/${encodeName(resource)}` : v1(resource);
-      return call("POST", `${path}:setIamPolicy`, { policy: { bindings } });
-    },
-  );
+  const byTarget = groupBy(grants, ({ resource }) => resource);
+  return each(byTarget, ([resource, all]) => {
+    const unconditional = all.filter(({ condition }) => !condition);
+    const bindings = [...groupBy(unconditional, ({ role }) => role)].map(([role, holders]) => ({
+      role,
+      members: [...new Set(holders.map(({ member }) => member))],
+    }));
+    if (resource.startsWith(bucketPath("")))
+      return call("PUT", `storage/v1/b/${shortName(resource)}/iam`, { bindings });
+    const path = resource.includes("/datasets/") ? `bigquery/v2/${encodeName(resource)}` : v1(resource);
+    return call("POST", `${path}:setIamPolicy`, { policy: { bindings } });
+  });
 }
 
-async function deployAlerts({ channels, alertPolicies }: Topology, call: Call): Promise<Deployment["alertPolicies"]> {
-  const create = async (kind: string, { name, declaration: _declaration, key: _key, ...body }: Json): Promise<string> =>
-    (await call("POST", `v3/projects/${projectOf(name as string)}/${kind}`, forGoogle(body))).name;
-  const ids = new Map<string, string>();
-  await each(channels, async (channel) => {
-    const { sensitiveLabels, labels, ...fields } = { ...channel } as Json;
-    const { authToken, serviceKey } = (sensitiveLabels ?? {}) as Json;
-    const all = { ...(labels as Json), auth_token: authToken, service_key: serviceKey };
-    ids.set(channel.name, await create("notificationChannels", { ...fields, labels: all }));
-  });
-  const withIds = (names: unknown): unknown => (names as string[] | undefined)?.map((name) => ids.get(name) ?? name);
+/** What the provider spells differently from Monitoring's API, in a channel or a policy. */
+interface ProviderFields {
+  readonly name?: string;
+  readonly labels?: Json;
+  readonly sensitiveLabels?: { readonly authToken?: string; readonly serviceKey?: string };
+  readonly notificationChannels?: readonly string[];
+  readonly alertStrategy?: {
+    readonly notificationChannelStrategies?: readonly { readonly notificationChannelNames?: readonly string[] }[];
+  };
+}
 
+/** Returns the name that the sandbox picks. */
+async function createInMonitoring(collection: string, fields: Json, call: Call): Promise<string> {
+  const { name, declaration: _declaration, key: _key, ...body } = fields;
+  return (await call("POST", `v3/projects/${projectOf(String(name))}/${collection}`, forGoogle(body))).name;
+}
+
+/** Returns each channel's name in the sandbox, by the mark that stood for it. */
+async function deployChannels({ channels }: Topology, call: Call): Promise<Map<string, string>> {
+  const names = new Map<string, string>();
+  await each(channels, async (channel) => {
+    const { sensitiveLabels, labels, ...fields }: ProviderFields = channel;
+    const all = { ...labels, auth_token: sensitiveLabels?.authToken, service_key: sensitiveLabels?.serviceKey };
+    names.set(channel.name, await createInMonitoring("notificationChannels", { ...fields, labels: all }, call));
+  });
+  return names;
+}
+
+async function deployAlerts(
+  { alertPolicies }: Topology,
+  channelNames: ReadonlyMap<string, string>,
+  call: Call,
+): Promise<Deployment["alertPolicies"]> {
+  const deployed = (channels?: readonly string[]) => channels?.map((name) => channelNames.get(name) ?? name);
   const names: Deployment["alertPolicies"] = {};
   await each(alertPolicies, async (policy) => {
-    const { alertStrategy, notificationChannels, ...fields } = { ...policy } as Json;
-    const { notificationChannelStrategies: reminders, ...strategy } = (alertStrategy ?? {}) as Json;
-    const notificationChannelStrategy = (reminders as Json[] | undefined)?.map((reminder) => ({
+    const { alertStrategy, notificationChannels, ...fields }: ProviderFields = policy;
+    const { notificationChannelStrategies: reminders, ...strategy } = alertStrategy ?? {};
+    const notificationChannelStrategy = reminders?.map((reminder) => ({
       ...reminder,
-      notificationChannelNames: withIds(reminder.notificationChannelNames),
+      notificationChannelNames: deployed(reminder.notificationChannelNames),
     }));
-    names[policy.declaration!.name] = await create("alertPolicies", {
+    const body = {
       ...fields,
-      notificationChannels: withIds(notificationChannels),
+      notificationChannels: deployed(notificationChannels),
       alertStrategy: alertStrategy && { ...strategy, notificationChannelStrategy },
-    });
+    };
+    names[policy.declaration.name] = await createInMonitoring("alertPolicies", body, call);
   });
   return names;
 }

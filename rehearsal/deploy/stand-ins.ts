@@ -3,8 +3,7 @@ import type { Json } from "../../model/fields";
 import { subscriptionPath, topicPath } from "../../model/paths";
 import { idOf, TYPES } from "../../model/read/declared";
 import type { Declared } from "../../model/topology";
-import { isUnknown, replaceUnknowns, splitAtUnknowns } from "../../model/unknown";
-import { RANDOM_SUFFIX } from "../../table/expand";
+import { isUnknown, RANDOM_SUFFIX, replaceUnknowns, splitAtUnknowns } from "../../model/unknown";
 
 const WORD = "standin";
 
@@ -41,20 +40,26 @@ export function isStandIn(path: string): boolean {
   return path.startsWith(topicPath(WORD, `${WORD}-`));
 }
 
-/** `numbers` has each project's, by its mark. The IDs of declared channels stay, for the deployment to fill in. */
+/** `numbers` has each project's number, by its mark. A declared channel keeps its mark, until it has been created. */
 export function withStandIns(declared: readonly Declared[], numbers: ReadonlyMap<string, string>): Declared[] {
   const channels = new Set(declared.filter(({ type }) => type === TYPES.channel).map(idOf));
   const ids = new Map<string, string>();
-  const fill = (value: unknown, key: string, parent: string): unknown => {
-    if (Array.isArray(value)) return value.map((item) => fill(item, key, parent));
-    if (typeof value === "object" && value)
-      return Object.fromEntries(Object.entries(value).map(([inner, each]) => [inner, fill(each, inner, key)]));
+  /** `parent` is the field that holds `field`. */
+  const fill = (value: unknown, field: string, parent: string): unknown => {
+    if (Array.isArray(value)) return value.map((item) => fill(item, field, parent));
+    if (typeof value === "object" && value) return fillAll(value, field);
     if (typeof value !== "string" || !isUnknown(value) || channels.has(value)) return value;
-    if (splitAtUnknowns(value).length > 1 && !key.startsWith("pushEndpoint") && !/^serviceAccount:⟨[^⟩]*⟩$/.test(value))
-      return replaceUnknowns(value, (mark) => numbers.get(mark) ?? (mark.includes(RANDOM_SUFFIX) ? "0a1b2c3d" : WORD));
-    if (!ids.has(value)) ids.set(value, `${WORD}-${ids.size + 1}`);
-    const standIn = STAND_INS[SAME_AS[key] ?? key]?.(ids.get(value)!);
-    return standIn ?? (WORDS.test(key) || /labels$/i.test(parent) ? WORD : undefined);
+
+    // Marks inside other text are replaced one by one, unless only a whole stand-in would be a valid URL or member.
+    const needsWhole = field.startsWith("pushEndpoint") || /^serviceAccount:⟨[^⟩]*⟩$/.test(value);
+    if (splitAtUnknowns(value).length > 1 && !needsWhole)
+      return replaceUnknowns(value, (mark) => numbers.get(mark) ?? (mark === RANDOM_SUFFIX ? "0a1b2c3d" : WORD));
+    const id = ids.get(value) ?? `${WORD}-${ids.size + 1}`;
+    ids.set(value, id);
+    const standIn = STAND_INS[SAME_AS[field] ?? field]?.(id);
+    return standIn ?? (WORDS.test(field) || /labels$/i.test(parent) ? WORD : undefined);
   };
-  return declared.map((each) => ({ ...each, inputs: fill(each.inputs, "", "") as Json }));
+  const fillAll = (fields: object, parent: string): Json =>
+    Object.fromEntries(Object.entries(fields).map(([field, value]) => [field, fill(value, field, parent)]));
+  return declared.map((each) => ({ ...each, inputs: fillAll(each.inputs, "") }));
 }

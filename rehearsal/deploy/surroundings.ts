@@ -1,6 +1,6 @@
 // Plain resources may rely on what is managed elsewhere. That is taken to be in place, since no scene tests it.
 import { bucketPath, projectOf } from "../../model/paths";
-import { byPath, isServiceAgent, type Topology } from "../../model/topology";
+import { byPath, isServiceAgent, type Grant, type Topology } from "../../model/topology";
 import { ROLES } from "../../table/expand/project";
 
 const bigQueryPath = (table: string): string =>
@@ -8,31 +8,38 @@ const bigQueryPath = (table: string): string =>
 
 /** `agents` has the sandbox's own service agent of each project. */
 export function withSurroundings(topology: Topology, agents: ReadonlyMap<string, string>): Topology {
-  const { topics, subscriptions, schemas, grants } = topology;
-  const agentOf = (path: string): string => agents.get(projectOf(path))!;
-  const declared = byPath(schemas);
-  const onKeys = topics.flatMap(({ row, path, kmsKey }) =>
-    kmsKey && !row ? [{ resource: kmsKey, role: ROLES.useKey, member: agentOf(path) }] : [],
-  );
-  const onExports = subscriptions.flatMap(({ row, path, bigquery, cloudStorage }) => {
-    const target = bigquery ?? cloudStorage;
-    if (row || !target) return [];
-    const member = target.serviceAccount ? `serviceAccount:${target.serviceAccount}` : agentOf(path);
-    const resource = bigquery ? bigQueryPath(bigquery.table) : bucketPath(cloudStorage!.bucket);
-    return (bigquery ? ROLES.exportToTable : ROLES.exportToBucket).map((role) => ({ resource, role, member }));
-  });
-  // A plan has the real project's number in the agent's address.
-  const own = [...agents.values()];
-  const translated = grants.flatMap((grant) =>
-    isServiceAgent(grant.member) && !own.includes(grant.member) ? own.map((member) => ({ ...grant, member })) : grant,
-  );
+  const schemas = byPath(topology.schemas);
+  const sandboxAgents = [...agents.values()];
   return {
     ...topology,
-    topics: topics.map((topic) =>
-      topic.schema && !declared.has(topic.schema.path)
+    // The sandbox would refuse a topic whose schema it does not have.
+    topics: topology.topics.map((topic) =>
+      topic.schema && !schemas.has(topic.schema.path)
         ? { ...topic, fields: { ...topic.fields, schemaSettings: undefined } }
         : topic,
     ),
-    grants: [...translated, ...onKeys, ...onExports],
+    // A plan has the real project's number in the agent's address.
+    grants: topology.grants.flatMap((grant) =>
+      isServiceAgent(grant.member) && !sandboxAgents.includes(grant.member)
+        ? sandboxAgents.map((member) => ({ ...grant, member }))
+        : grant,
+    ),
   };
+}
+
+/** The grants that plain topics need on their keys, and plain exports on their tables and buckets. Rows get none. */
+export function assumedGrants({ topics, subscriptions }: Topology, agents: ReadonlyMap<string, string>): Grant[] {
+  const grant = (resource: string, roles: readonly string[], user: string, account?: string): Grant[] => {
+    const member = account ? `serviceAccount:${account}` : agents.get(projectOf(user));
+    return member ? roles.map((role) => ({ resource, role, member })) : [];
+  };
+  const onKeys = topics.flatMap(({ row, path, kmsKey }) => (kmsKey && !row ? grant(kmsKey, [ROLES.useKey], path) : []));
+  const onExports = subscriptions.flatMap(({ row, path, bigquery, cloudStorage }) => {
+    if (row) return [];
+    if (bigquery) return grant(bigQueryPath(bigquery.table), ROLES.exportToTable, path, bigquery.serviceAccount);
+    return cloudStorage
+      ? grant(bucketPath(cloudStorage.bucket), ROLES.exportToBucket, path, cloudStorage.serviceAccount)
+      : [];
+  });
+  return [...onKeys, ...onExports];
 }

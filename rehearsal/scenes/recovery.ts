@@ -1,29 +1,29 @@
+import type { Incident } from "../../sandbox";
 import { MINUTE } from "../../text/duration";
+import { failed, NO_REPLAY_FILTER, notApplicable, passed, type Cell } from "../cells";
 import { pullConsumer } from "../consumers";
-import { failed, notApplicable, passed, type LiveRow, type Stage } from "../stage";
-import { NO_REPLAY_FILTER } from "./replay";
+import type { Stage, Subject } from "../stage";
 
 /** With the backlog consumed and the drain empty, every alert that opened closes by itself. */
-export async function alertsClose(rows: readonly LiveRow[], stage: Stage): Promise<void> {
-  await stage.catchUp(stage.rows);
-  const unreplayed = rows.filter(
-    ({ deadLetters, cells }) => deadLetters.length > 0 && cells.replay === NO_REPLAY_FILTER,
-  );
-  await stage.each(new Set(unreplayed.map(({ drain }) => drain!.path)), (path) =>
-    pullConsumer(stage.subscriber, path).work(),
-  );
+export async function alertsClose(subjects: readonly Subject[], stage: Stage): Promise<void> {
+  await stage.catchUp(stage.subjects);
+  const unreplayed = subjects.filter(({ cells }) => cells.replay === NO_REPLAY_FILTER);
+  const drains = new Set(unreplayed.flatMap(({ drain }) => drain?.path ?? []));
+  await stage.each(drains, (path) => pullConsumer(stage.subscriber, path).work());
   stage.skip(10 * MINUTE);
-  const incidents = stage.incidents();
-  for (const { meant, drain, cells } of rows) {
-    const all = [...incidents(meant), ...(drain ? incidents(drain) : [])];
-    const open = all.find(({ state }) => state === "open");
-    const failedEarlier = [cells.deadLetter, cells.replay].some((cell) => cell?.status === "failed");
-    if (open && failedEarlier) cells.recovery = notApplicable("not reached", "an earlier step left messages behind");
-    else if (open)
-      cells.recovery = failed(
-        "still open",
-        `"${open.displayName}" stays open; messages remain, or its condition holds without any`,
-      );
-    else cells.recovery = all.length > 0 ? passed("closed") : notApplicable("none opened", "no alert had opened");
+
+  const incidentsOn = stage.incidents();
+  for (const subject of subjects) {
+    const { intended, drain } = subject;
+    subject.cells.recovery = judge(subject, [...incidentsOn(intended), ...(drain ? incidentsOn(drain) : [])]);
   }
+}
+
+function judge({ cells }: Subject, incidents: readonly Incident[]): Cell {
+  if (incidents.length === 0) return notApplicable("none opened", "no alert had opened");
+  const open = incidents.find(({ state }) => state === "open");
+  if (!open) return passed("closed");
+  if ([cells.deadLetter, cells.replay].some((cell) => cell?.status === "failed"))
+    return notApplicable("not reached", "an earlier step left messages behind");
+  return failed("still open", `"${open.displayName}" stays open; messages remain, or its condition holds without any`);
 }

@@ -5,64 +5,68 @@ import { replay } from "../../operations/dlq/commands/replay";
 import { Connection } from "../../operations/google";
 import { LiveProject } from "../../operations/project";
 import { whyNotIsolated } from "../causes";
-import { failed, MARK, notApplicable, passed, type Cell, type LiveRow, type Row, type Stage } from "../stage";
+import { failed, NO_REPLAY_FILTER, notApplicable, NOTHING_ON_THE_DRAIN, passed, type Cell } from "../cells";
+import { isForwarding, MARK, type PlayableSubject, type Stage, type Subject } from "../stage";
 
 /** Stands for whatever an export was given, since the sandbox only counts it. */
 const ANY = "";
 
-export const NO_REPLAY_FILTER = notApplicable(
-  "no replay filter",
-  "a replay to one subscription needs the filter that a table's rows have",
-);
+/** The IDs of the messages that one subject has received. */
+interface Heard {
+  /** Its own dead letters, the first time that each came. */
+  readonly own: Set<string>;
+  readonly others: Set<string>;
+}
 
 /** The runbook's replay brings each dead letter back to its own subscription, and to no sibling. */
-export async function replayReachesOneSubscription(all: readonly LiveRow[], stage: Stage): Promise<void> {
-  const rows = all.filter((row) => row.deadLetters.length > 0 && (row.meant.row ?? row.isolateReplays));
-  const topics = new Set(rows.map(({ meant }) => meant.topic));
-  const listeners = stage.rows.filter(({ meant }) => topics.has(meant.topic));
-  const refusals = new Map<Row, string | undefined>();
+export async function replayReachesOneSubscription(all: readonly PlayableSubject[], stage: Stage): Promise<void> {
+  const subjects = all.filter((each) => each.deadLetters.length > 0 && (each.intended.row ?? each.isolateReplays));
+  const topics = new Set(subjects.map(({ intended }) => intended.topic));
+  const listeners = stage.subjects.filter(({ intended }) => topics.has(intended.topic));
+  const refusals = new Map<Subject, string | undefined>();
 
-  const heard = await listen(listeners, rows, stage, () => replayAll(rows, stage, refusals));
-  const strays = listeners.flatMap((row) => [...heard.get(row)!.others].map((id) => ({ row, id })));
-  const strayed = groupBy(strays, ({ row, id }) => `${row.meant.topic} ${id}`);
-  const unguarded = await takeOthersReplays(rows, stage);
+  const heard = await listen(listeners, subjects, stage, () => replayAll(subjects, stage, refusals));
+  const strays = groupBy(
+    [...heard].flatMap(([listener, { others }]) => [...others].map((id) => ({ listener, id }))),
+    ({ listener, id }) => `${listener.intended.topic} ${id}`,
+  );
+  const unguarded = await takeOthersReplays(subjects, stage);
 
-  const judge = (row: LiveRow): Cell => {
-    const { meant, deadLetters } = row;
-    const back = heard.get(row)!.own.size;
-    const reached = [ANY, ...deadLetters].flatMap((id) => strayed.get(`${meant.topic} ${id}`) ?? []);
-    const siblings = reached.map((stray) => stray.row).filter((other) => other !== row);
-    const broken = siblings.find((other) => other.isolateReplays);
+  const judge = (subject: PlayableSubject): Cell => {
+    const { intended, deadLetters } = subject;
+    const back = heard.get(subject)?.own.size ?? 0;
+    const refusal = refusals.get(subject);
     if (back < deadLetters.length)
-      return failed(`${back} of ${deadLetters.length}`, refusals.get(row) ?? "its filter drops replays");
-    if (refusals.get(row) && row.operators.length > 0) return failed("as an operator", refusals.get(row)!);
-    if (broken) return failed(`also ${broken.meant.name}`, whyNotIsolated(broken, stage));
-    if (unguarded.has(row)) return failed("takes any replay", whyNotIsolated(row, stage));
-    if (siblings.length === 0) return passed(`${back} back, only here`);
-    return notApplicable(
-      "fans out",
-      `${siblings[0]!.meant.name} has ${siblings[0]!.meant.row ? "isolateReplays off" : "no replay filter"}, so it gets replays too`,
-    );
+      return failed(`${back} of ${deadLetters.length}`, refusal ?? "its filter drops replays");
+    if (refusal && subject.operators.length > 0) return failed("as an operator", refusal);
+
+    const reached = [ANY, ...deadLetters].flatMap((id) => strays.get(`${intended.topic} ${id}`) ?? []);
+    const siblings = reached.map(({ listener }) => listener).filter((listener) => listener !== subject);
+    const broken = siblings.find(({ isolateReplays }) => isolateReplays);
+    if (broken) return failed(`also ${broken.intended.name}`, whyNotIsolated(broken, stage));
+    if (unguarded.has(subject)) return failed("takes any replay", whyNotIsolated(subject, stage));
+    const sibling = siblings[0]?.intended;
+    if (!sibling) return passed(`${back} back, only here`);
+    const lack = sibling.row ? "isolateReplays off" : "no replay filter";
+    return notApplicable("fans out", `${sibling.name} has ${lack}, so it gets replays too`);
   };
-  for (const row of all.filter(({ hasQueue }) => hasQueue)) {
-    row.cells.replay =
-      row.deadLetters.length === 0 ? notApplicable("not reached", "nothing arrived on the drain") : NO_REPLAY_FILTER;
-  }
-  for (const row of rows) row.cells.replay = judge(row);
+  for (const subject of all.filter(isForwarding))
+    subject.cells.replay = subject.deadLetters.length === 0 ? NOTHING_ON_THE_DRAIN : NO_REPLAY_FILTER;
+  for (const subject of subjects) subject.cells.replay = judge(subject);
 }
 
 /** Each drain is replayed by one of its operators, which proves their grants. The sandbox has one caller at a time. */
 async function replayAll(
-  rows: readonly LiveRow[],
+  subjects: readonly PlayableSubject[],
   stage: Stage,
-  refusals: Map<Row, string | undefined>,
+  refusals: Map<Subject, string | undefined>,
 ): Promise<void> {
-  const drains = [...groupBy(rows, ({ drain }) => drain!.path)].map(([name, sources]) => {
-    const operator = sources[0]!.operators.find((each) => sources.every(({ operators }) => operators.includes(each)));
-    return { name, sources, operator, project: projectOf(sources[0]!.meant.path) };
+  const drains = [...groupBy(subjects, ({ drain }) => drain?.path ?? "")].map(([name, sources]) => {
+    const operator = sources[0].operators.find((each) => sources.every(({ operators }) => operators.includes(each)));
+    return { name, sources, operator, project: projectOf(sources[0].intended.path) };
   });
   for (const own of groupBy(drains, ({ operator, project }) => `${operator} ${project}`).values()) {
-    const { operator, project } = own[0]!;
+    const { operator, project } = own[0];
     const connection = new Connection({ project, emulatorHost: stage.sandbox.host });
     const live = new LiveProject(connection, { quota: { calls: Infinity, perMs: 0 } });
     stage.sandbox.actAs(operator);
@@ -84,43 +88,54 @@ async function replayAll(
           (seen === 0 ? "the drain's retention ended first; raise deadLetter.retention" : undefined),
         ({ message }: Error) => message,
       );
-      for (const row of sources) refusals.set(row, why);
+      for (const subject of sources) refusals.set(subject, why);
     };
-    await stage.each(own, replayOne).finally(() => (stage.sandbox.actAs(undefined), connection.close()));
+    try {
+      await stage.each(own, replayOne);
+    } finally {
+      stage.sandbox.actAs(undefined);
+      await connection.close();
+    }
   }
 }
 
-/** The marks that `act` brings each listener. A dead letter of one of `replayed` is its own the first time. */
+/** What `act` brings each listener. Only those of `replayed` expect their dead letters. */
 async function listen(
-  listeners: readonly Row[],
-  replayed: readonly Row[],
+  listeners: readonly Subject[],
+  replayed: readonly Subject[],
   stage: Stage,
   act: () => Promise<unknown>,
-): Promise<Map<Row, { own: Set<string>; others: Set<string> }>> {
+): Promise<Map<Subject, Heard>> {
   await stage.catchUp(listeners);
-  const expected = new Map(replayed.map((row) => [row, new Set(row.deadLetters)]));
-  const heard = new Map(listeners.map((row) => [row, { own: new Set<string>(), others: new Set<string>() }]));
-  const exports = listeners
-    .filter(({ consumer }) => !consumer)
-    .map((row) => ({ row, given: stage.sandbox.exported(row.meant.path) }));
-  for (const [row, { own, others }] of heard) {
-    if (row.consumer)
-      row.consumer.handler = ({ [MARK]: id = "" }) => Boolean((expected.get(row)?.delete(id) ? own : others).add(id));
+  const awaited = new Map(replayed.map((subject) => [subject, new Set(subject.deadLetters)]));
+  const heard = new Map(
+    listeners.map((listener): [Subject, Heard] => [listener, { own: new Set(), others: new Set() }]),
+  );
+  const exportedBy = ({ intended }: Subject): number => stage.sandbox.exported(intended.path);
+  const exportedBefore = new Map(listeners.filter(({ consumer }) => !consumer).map((each) => [each, exportedBy(each)]));
+  for (const [listener, { own, others }] of heard) {
+    if (!listener.consumer) continue;
+    listener.consumer.handler = ({ [MARK]: id = "" }) => {
+      if (awaited.get(listener)?.delete(id)) own.add(id);
+      else others.add(id);
+      return true;
+    };
   }
+
   await act();
-  await stage.each(listeners, (row) => row.consumer?.work(() => !expected.get(row)?.size));
-  for (const { row, given } of exports)
-    if (stage.sandbox.exported(row.meant.path) > given) heard.get(row)!.others.add(ANY);
+  await stage.each(listeners, (listener) => listener.consumer?.work(() => !awaited.get(listener)?.size));
+  for (const [listener, before] of exportedBefore)
+    if (exportedBy(listener) > before) heard.get(listener)?.others.add(ANY);
   return heard;
 }
 
-/** A replay addressed to nobody shows a lost filter before the row has a sibling to be harmed by. */
-async function takeOthersReplays(all: readonly LiveRow[], stage: Stage): Promise<Set<Row>> {
-  const rows = all.filter(({ isolateReplays }) => isolateReplays);
-  const decoys = rows.map(({ meant, attributes }) => ({
-    meant,
-    attributes: { ...attributes, [readReplayClause(meant.filter!)!.key]: "nobody" },
-  }));
-  const heard = await listen(rows, [], stage, () => stage.send(decoys, () => [""]));
-  return new Set(rows.filter((row) => heard.get(row)!.others.size > 0));
+/** Sends a replay that is addressed to nobody, which shows a lost filter even on a topic with one subscription. */
+async function takeOthersReplays(all: readonly PlayableSubject[], stage: Stage): Promise<Set<Subject>> {
+  const subjects = all.filter(({ isolateReplays }) => isolateReplays);
+  const decoys = subjects.flatMap(({ intended, attributes }) => {
+    const address = readReplayClause(intended.filter ?? "");
+    return address ? { intended, attributes: { ...attributes, [address.key]: "nobody" } } : [];
+  });
+  const heard = await listen(subjects, [], stage, () => stage.send(decoys, () => [""]));
+  return new Set(subjects.filter((subject) => heard.get(subject)?.others.size));
 }

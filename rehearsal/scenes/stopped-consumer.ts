@@ -1,25 +1,27 @@
-import { formatDuration } from "../../text/duration";
+import { formatDuration, MINUTE } from "../../text/duration";
 import { whySilent } from "../causes";
-import { failed, notApplicable, passed, type LiveRow, type Stage } from "../stage";
+import { failed, notApplicable, passed, type Cell } from "../cells";
+import type { PlayableSubject, Stage, Subject } from "../stage";
 
-/** A message that nobody takes opens the age alert. Nothing else would notice: it is never dead-lettered. */
-export async function stoppedConsumerAlerts(rows: readonly LiveRow[], stage: Stage): Promise<void> {
-  await stage.each(rows, ({ consumer }) => consumer.setRunning?.(false));
+/** A message that nobody takes opens the age alert. Nothing else would notice, since it is never dead-lettered. */
+export async function stoppedConsumerAlerts(subjects: readonly PlayableSubject[], stage: Stage): Promise<void> {
+  await stage.each(subjects, ({ consumer }) => consumer.setRunning?.(false));
   const stoppedAt = stage.sandbox.now();
-  await stage.send(rows, () => [""]);
-  stage.skipPast(rows.map(({ ageAlert }) => (ageAlert ? ageAlert.above + ageAlert.for : 0)));
+  await stage.send(subjects, () => [""]);
+  stage.skipPast(subjects.map(({ ageAlert }) => (ageAlert ? ageAlert.above + ageAlert.for : 0)));
 
-  const incidents = stage.incidents();
-  for (const row of rows) {
-    const { meant, ageAlert } = row;
-    const opened = incidents(meant, ageAlert).find(({ openedAt }) => openedAt >= stoppedAt);
-    const off = meant.row ? "alerts.oldestUnacked is switched off" : "no alert watches the age of its messages";
-    if (!ageAlert) row.cells.ageAlert = notApplicable("off", off);
-    else if (!opened) row.cells.ageAlert = failed("silent", whySilent(meant, ageAlert, stage));
-    else
-      row.cells.ageAlert = passed(
-        `open after ${formatDuration(60 * Math.ceil((opened.openedAt - stoppedAt) / 60_000))}`,
+  const incidentsOn = stage.incidents();
+  const judge = ({ intended, ageAlert }: Subject): Cell => {
+    if (!ageAlert)
+      return notApplicable(
+        "off",
+        intended.row ? "alerts.oldestUnacked is switched off" : "no alert watches the age of its messages",
       );
-  }
-  await stage.each(rows, ({ consumer }) => consumer.setRunning?.(true));
+    const incident = incidentsOn(intended, ageAlert).find(({ openedAt }) => openedAt >= stoppedAt);
+    if (!incident) return failed("silent", whySilent(intended, ageAlert, stage));
+    const minutes = Math.ceil((incident.openedAt - stoppedAt) / 60_000);
+    return passed(`open after ${formatDuration(minutes * MINUTE)}`);
+  };
+  for (const subject of subjects) subject.cells.ageAlert = judge(subject);
+  await stage.each(subjects, ({ consumer }) => consumer.setRunning?.(true));
 }

@@ -15,21 +15,29 @@ export interface Evaluation extends Ending {
   readonly unseen: readonly string[];
 }
 
-/** Secrets are never decrypted here. This passes for a token or a URL, and its mark keeps it from our checks. */
+/** Secrets are never decrypted here. The stand-in passes for a token or a URL, and its mark exempts it from checks. */
 const secretStandIn = (key: string): string => `https://example.com/${key}/${SECRET}`;
 const TIME_LIMIT_MINUTES = 10;
+/** Linux allows 128 KB, with the variable's name. */
+const MOST_BYTES_IN_A_VARIABLE = 128 * 1024 - "PULUMI_CONFIG=\0".length;
 
 /** `directory` has the Pulumi.yaml. */
 export async function evaluate(stack: Stack, directory: string): Promise<Evaluation> {
-  const { name, projectName, program, config } = stack;
+  const { name, projectName, program } = stack;
   const { main = ".", runtime, options } = program;
   const failed = (error: string): Evaluation => ({ error, resolutions: [], declared: [], unseen: [] });
   const entry = statSync(resolve(directory, main), { throwIfNoEntry: false });
   if (runtime !== "nodejs") return failed(`its runtime is ${runtime}, and only nodejs can be run here`);
   if (!entry) return failed(`there is no ${main}, which Pulumi.yaml names as main`);
 
+  const environment = environmentOf(stack);
+  if (process.platform === "linux" && Buffer.byteLength(environment.PULUMI_CONFIG ?? "") > MOST_BYTES_IN_A_VARIABLE)
+    return failed(
+      "its config is over the 128 KB that Pulumi can hand to a program; move the table to a file of its own",
+    );
+
   const cwd = resolve(directory, entry.isDirectory() ? main : dirname(main));
-  const project = (config["gcp:project"] as string | undefined) ?? unknownFrom("the provider's project");
+  const project = stack.project ?? unknownFrom("the provider's project");
   const registry = new Registry(`urn:pulumi:${name}::${projectName}::`, project);
   const monitor = await startMonitor(registry);
   const flags = {
@@ -47,15 +55,16 @@ export async function evaluate(stack: Stack, directory: string): Promise<Evaluat
   const compiled = join(dirname(require.resolve("reliable-pubsub/package.json")), "dist/review/program/child.js");
   const child = fork(compiled, [...args, entry.isDirectory() ? "." : basename(main)], {
     cwd,
-    env: { ...process.env, ...environmentOf(stack) },
+    env: { ...process.env, ...environment },
     execArgv: options.nodeargs?.split(/\s+/).filter(Boolean) ?? [],
     // Whatever the program prints is not our result, so it goes to standard error.
     stdio: ["ignore", 2, 2, "ipc"],
     timeout: TIME_LIMIT_MINUTES * 60_000,
   });
   let ending: Ending | undefined;
+  // The first error is the cause of any later one.
   child.on("message", (message: Ending) => (ending = ending?.error ? ending : message));
-  const [code] = (await once(child, "close").finally(() => monitor.close())) as [number | null];
+  const [code] = await once(child, "close").finally(() => monitor.close());
 
   const cutShort = child.killed
     ? `it ran for more than ${TIME_LIMIT_MINUTES} minutes`
@@ -68,8 +77,10 @@ export async function evaluate(stack: Stack, directory: string): Promise<Evaluat
 /** What Pulumi's language host would set. */
 function environmentOf({ config, program: { options } }: Stack): NodeJS.ProcessEnv {
   const secretKeys = Object.keys(config).filter((key) => Object.hasOwn(Object(config[key]), "secure"));
-  const asText = (key: string, value: unknown): string =>
-    secretKeys.includes(key) ? secretStandIn(key) : typeof value === "string" ? value : JSON.stringify(value);
+  const asText = (key: string, value: unknown): string => {
+    if (secretKeys.includes(key)) return secretStandIn(key);
+    return typeof value === "string" ? value : JSON.stringify(value);
+  };
   return {
     PULUMI_CONFIG: JSON.stringify(
       Object.fromEntries(Object.entries(config).map(([key, value]) => [key, asText(key, value)])),

@@ -1,4 +1,4 @@
-// What a stack declares. A program that is only its table is not run.
+// What a stack declares: by running its program, or where that is only its table, from the table.
 import { subscriptionPath } from "../../model/paths";
 import { idOf, TYPES } from "../../model/read/declared";
 import type { ResolvedTable } from "../../model/resolved";
@@ -8,20 +8,62 @@ import { declaredIn } from "../../table/expand";
 import { isOurAddress, readWithRows } from "../../table/expand/rows";
 import type { Stack } from "../../table/files/stack";
 import { throwErrors, type Problem } from "../../table/problems";
-import type { Resolution } from "../../table/resolve/table";
+import type { Resolution } from "../../table/resolve/resolution";
 import { Refusal } from "../../text/errors";
 import { asDeclared } from "./as-declared";
+import { evaluate } from "./evaluate";
 
 export interface Reading {
-  /** Of the tables and the standalone components, as far as they could be filled in. */
+  /** The tables and the lone components, as far as they could be resolved. */
   readonly tables: readonly ResolvedTable[];
   readonly declared: readonly Declared[];
   readonly problems: readonly Problem[];
   readonly wasRun: boolean;
-  /** Why the program could not be run. The rest is then of the stack's table alone, if it has one. */
+  /** Why the program could not be run. The reading is then of the stack's table alone, if it has one. */
   readonly failure?: string;
   /** Each completes "Not seen:". */
   readonly unseen: readonly string[];
+}
+
+export const NOTHING_READ: Reading = { tables: [], declared: [], problems: [], unseen: [], wasRun: false };
+
+const OTHER_VERSION = "its components are of another version of reliable-pubsub than this command";
+
+/** Runs the stack's program. `directory` has the Pulumi.yaml. */
+export async function readStack(stack: Stack, directory: string): Promise<Reading> {
+  const { resolutions, declared, unseen, error } = await evaluate(stack, directory);
+  const tables = resolutions.map(({ resolved }) => resolved);
+  const project = tables.find(({ isStandalone }) => !isStandalone)?.project;
+  const table = stack.hasTable ? readTable(stack, project) : NOTHING_READ;
+
+  // The program reports the table's problems too, but without their file and line.
+  const essence = ({ path, message }: Problem): string => JSON.stringify([path, message]);
+  const located = new Set(table.problems.map(essence));
+  const inCode = resolutions.flatMap(({ problems }) => problems).filter((each) => !located.has(essence(each)));
+  const problems = [...table.problems, ...inCode.filter((each) => !isRefusedMark(each))];
+
+  const isUnheard = tables.length === 0 && declared.some(({ address }) => isOurAddress(address));
+  if (error === undefined && !isUnheard)
+    return { tables, problems, unseen, declared: withResolvedFilters(declared, tables), wasRun: true };
+  const blind = inCode.find(isRefusedMark);
+  const cause = blind && `only a deployment can tell ${blind.path.join(".")}, and the rest depends on it`;
+  return { ...table, problems, unseen, failure: cause ?? error ?? OTHER_VERSION };
+}
+
+/** A refused mark is no fault of the program's, since a deployment has the value itself. */
+function isRefusedMark({ severity, message }: Problem): boolean {
+  return severity === "error" && isUnknown(message);
+}
+
+/** The replay clause is made from the topic, so while the topic is not known, the program's whole filter is not. */
+function withResolvedFilters(declared: readonly Declared[], tables: readonly ResolvedTable[]): Declared[] {
+  const rows = tables.flatMap(({ subscriptions }) => subscriptions);
+  const filters = new Map(rows.map(({ project, name, filter }) => [subscriptionPath(project, name), filter]));
+  return declared.map((each) => {
+    const isHidden = each.type === TYPES.subscription && isOurAddress(each.address) && isUnknown(each.inputs.filter);
+    const filter = isHidden && filters.get(idOf(each) ?? "");
+    return filter ? { ...each, inputs: { ...each.inputs, filter } } : each;
+  });
 }
 
 /** The index.ts that `init` writes, without comments and white space. */
@@ -29,12 +71,16 @@ const ONLY_THE_TABLE = new RegExp(
   String.raw`^import\{Messaging,readStackTable\}from"(reliable-pubsub|\./components)";` +
     String.raw`constmessaging=newMessaging\("messaging",readStackTable\(\)\);(exportconst\w+=messaging\.outputs\.\w+;)*$`,
 );
+const DEFAULT_ENTRY = /^(package\.json|index\.[cm]?js|__main__\.py|main\.go)$/;
 
-/** Also true where there is no program at all. */
-export function isOnlyItsTable({ program: { main, folder } }: Stack): boolean {
+/**
+ * Whether `check` and `diff` may read the table in place of running the program, which is also so if there is none.
+ * A rehearsal never does: it would pass with the components broken.
+ */
+export function isOnlyItsTable({ program: { main }, folder }: Stack): boolean {
   const files = folder.list(".");
+  if (!main && files.some((file) => DEFAULT_ENTRY.test(file))) return false;
   const entry = main ?? "index.ts";
-  if (!main && files.some((file) => /^(package\.json|index\.[cm]?js|__main__\.py|main\.go)$/.test(file))) return false;
   try {
     const code = folder.read(entry).replace(/\/\*[^]*?\*\/|\/\/.*|\s/g, "");
     return ONLY_THE_TABLE.test(code.replaceAll("'", '"'));
@@ -51,67 +97,17 @@ export function readTable(stack: Stack, project?: string): Reading {
 
 export function readingOf({ resolved, problems }: Resolution): Reading {
   return {
+    ...NOTHING_READ,
     tables: [resolved],
     problems,
-    wasRun: false,
-    unseen: [],
+    // `check` needs only the table, whose resources would fill its memory.
     get declared() {
       return declaredIn(resolved);
     },
   };
 }
 
-export async function readStack(stack: Stack, directory: string): Promise<Reading> {
-  return isOnlyItsTable(stack) ? readTable(stack) : readProgram(stack, directory);
-}
-
-export async function readProgram(stack: Stack, directory: string): Promise<Reading> {
-  // Loaded late: it brings gRPC and Pulumi's protocol, and `check` should start quickly.
-  const { evaluate } = require("./evaluate") as typeof import("./evaluate");
-  const { resolutions, declared, unseen, error } = await evaluate(stack, directory);
-  const tables = resolutions.map(({ resolved }) => resolved);
-  const table = stack.hasTable
-    ? readTable(stack, tables.find((resolved) => !resolved.isStandalone)?.project)
-    : undefined;
-
-  // The table's own problems have a file and a line.
-  const essence = ({ path, message }: Problem): string => JSON.stringify([path, message]);
-  const located = new Set(table?.problems.map(essence));
-  const all = resolutions.flatMap(({ problems }) => problems).filter((each) => !located.has(essence(each)));
-  // A refused mark is no fault of the program's, since a deployment has the value itself.
-  const inCode = all.filter(({ severity, message }) => severity !== "error" || !isUnknown(message));
-  // Advice about the program must not fail a table that passes `check --strict`.
-  const problems = [
-    ...(table?.problems ?? []),
-    ...inCode.map((each): Problem => (table && each.severity === "warning" ? { ...each, severity: "note" } : each)),
-  ];
-  if (error === undefined)
-    return { tables, problems, unseen, declared: withPlannedFilters(declared, tables), wasRun: true };
-  const blind = all.find((each) => !inCode.includes(each));
-  const failure = blind ? `only a deployment can tell ${blind.path.join(".")}, and the rest depends on it` : error;
-  return { tables: [], declared: [], ...table, problems, unseen, wasRun: false, failure };
-}
-
-/** The replay clause is made from the topic, so it hides the row's filter for as long as the topic is not known. */
-function withPlannedFilters(declared: readonly Declared[], tables: readonly ResolvedTable[]): Declared[] {
-  const filters = new Map(
-    tables.flatMap(({ subscriptions }) =>
-      subscriptions.map(({ project, name, filter }) => [subscriptionPath(project, name), filter]),
-    ),
-  );
-  return declared.map((each) => {
-    const isHidden = each.type === TYPES.subscription && isOurAddress(each.address) && isUnknown(each.inputs.filter);
-    return isHidden
-      ? { ...each, inputs: { ...each.inputs, filter: filters.get(idOf(each)!) ?? each.inputs.filter } }
-      : each;
-  });
-}
-
-export function topologyIn({
-  declared,
-  tables,
-  wasRun,
-}: Pick<Reading, "declared" | "tables"> & Partial<Reading>): Topology {
+export function topologyIn({ declared, tables, wasRun }: Reading): Topology {
   const topology = readWithRows(declared, tables);
   return wasRun ? asDeclared(topology, tables, declared) : topology;
 }

@@ -48,12 +48,12 @@ export async function startMonitor(registry: Registry): Promise<Monitor> {
       if (request.getRemote())
         unseen.add(`what the component ${request.getType()} declares, since it runs in a plugin`);
       const inputs = request.getObject()?.toJavaScript() ?? {};
-      const doubt = holdsMessages(request.getType()) && hiddenReplacement(request, inputs);
+      const doubt = holdsMessages(request.getType()) && whyMayBeReplaced(request, inputs);
       if (doubt) unseen.add(`whether ${request.getName()} is replaced, since ${doubt}`);
       const dependencies = new Map<string, string[]>();
       request.getPropertydependenciesMap().forEach((urns, key) => dependencies.set(key, urns.getUrnsList()));
       const { urn, id, outputs } = registry.register({
-        ...common(request),
+        ...identityIn(request),
         inputs,
         custom: request.getCustom(),
         protect: request.getProtect(),
@@ -65,7 +65,7 @@ export async function startMonitor(registry: Registry): Promise<Monitor> {
     },
     readResource(request: resource.ReadResourceRequest) {
       const inputs = request.getProperties()?.toJavaScript() ?? {};
-      const { urn, outputs } = registry.register({ ...common(request), inputs, custom: true, id: request.getId() });
+      const { urn, outputs } = registry.register({ ...identityIn(request), inputs, custom: true, id: request.getId() });
       return new resource.ReadResourceResponse().setUrn(urn).setProperties(struct(outputs));
     },
     invoke(request: resource.ResourceInvokeRequest) {
@@ -98,7 +98,7 @@ export async function startMonitor(registry: Registry): Promise<Monitor> {
 }
 
 /** Why the engine may replace a resource that looks the same here. */
-function hiddenReplacement(request: resource.RegisterResourceRequest, inputs: Json): string | undefined {
+function whyMayBeReplaced(request: resource.RegisterResourceRequest, inputs: Json): string | undefined {
   const secret = ["name", "topic", "filter"].find((key) => String(marked(inputs[key], String)).includes(SECRET));
   const option = Object.entries({
     replaceOnChanges: request.getReplaceonchangesList().length > 0,
@@ -108,7 +108,7 @@ function hiddenReplacement(request: resource.RegisterResourceRequest, inputs: Js
   return secret ? `its ${secret} is a secret` : option && `it has \`${option}\``;
 }
 
-function common(
+function identityIn(
   request: resource.RegisterResourceRequest | resource.ReadResourceRequest,
 ): Pick<Registration, "type" | "name" | "parent" | "provider"> {
   return {

@@ -2,7 +2,7 @@
 import type { Json } from "../../model/fields";
 import { digest } from "../../model/moves";
 import { shortName, topicPath } from "../../model/paths";
-import { idOf, TYPES } from "../../model/read/declared";
+import { idOf, inputsOf, TYPES } from "../../model/read/declared";
 import { addressOfUrn, marked } from "../../model/read/pulumi-values";
 import { numberOf, serviceAgent, storageAgent, type Declared } from "../../model/topology";
 import { isUnknown, unknownFrom } from "../../model/unknown";
@@ -35,8 +35,10 @@ export class Registry {
   readonly declared: Declared[] = [];
   /** What the engine would refuse. */
   readonly errors: string[] = [];
+  /** By URN: how a mark names the resource that a value comes from. */
   private readonly sources = new Map<string, string>();
-  private readonly projects = new Map<string, unknown>();
+  /** By a provider's URN. */
+  private readonly projects = new Map<string, string>();
 
   /** `prefix` starts every URN. */
   constructor(
@@ -46,8 +48,8 @@ export class Registry {
 
   register(request: Registration): { urn: string; id: string; outputs: Json } {
     const { type, name, parent, custom, dependencies } = request;
-    const parents = parent.split("::")[2]?.replace("pulumi:pulumi:Stack", "");
-    const urn = `${this.prefix}${parents ? `${parents}$` : ""}${type}::${name}`;
+    const parentTypes = parent.split("::")[2]?.replace("pulumi:pulumi:Stack", "");
+    const urn = `${this.prefix}${parentTypes ? `${parentTypes}$` : ""}${type}::${name}`;
     const source =
       type === STACK_OUTPUT
         ? `${name} of ${this.sources.get(parent)}`
@@ -63,7 +65,7 @@ export class Registry {
     const given = Object.fromEntries(
       Object.entries(request.inputs).map(([key, value]) => [key, marked(value, () => sourceOf(key))]),
     );
-    if (type === "pulumi:providers:gcp") this.projects.set(urn, given.project);
+    if (type === "pulumi:providers:gcp" && typeof given.project === "string") this.projects.set(urn, given.project);
     const { protect = false, isRetained, aliases = [] } = request;
     const inputs = { project: this.projectOf(request.provider), name: madeUpName(request), ...given };
     const declared = {
@@ -78,19 +80,19 @@ export class Registry {
     if (custom && request.id === undefined && !/^(pulumi|reliable-pubsub):/.test(type)) this.declared.push(declared);
 
     const known = outputsOf(declared, request.id);
-    return { urn, id: request.id ?? (known.id as string) ?? "", outputs: { ...request.inputs, ...known } };
+    const id = request.id ?? (typeof known.id === "string" ? known.id : "");
+    return { urn, id, outputs: { ...request.inputs, ...known } };
   }
 
   lookUp(token: string, args: Json, provider: string): Json {
-    const project = (args.project ?? args.projectId ?? this.projectOf(provider)) as string;
-    const call = `${token.split(":").at(-1)}(${Object.values(args)
-      .filter((each) => typeof each === "string")
-      .join(", ")})`;
+    const isText = (value: unknown): value is string => typeof value === "string";
+    const project = [args.project, args.projectId].find(isText) ?? this.projectOf(provider);
+    const call = `${token.split(":").at(-1)}(${Object.values(args).filter(isText).join(", ")})`;
     const answers: Record<string, Json> = {
       "gcp:organizations/getProject:getProject": { projectId: project, number: numberOf(project) },
       "gcp:organizations/getClientConfig:getClientConfig": { project },
       "gcp:organizations/getIAMPolicy:getIAMPolicy": { policyData: JSON.stringify(args) },
-      "gcp:pubsub/getTopic:getTopic": { id: topicPath(project, args.name as string) },
+      "gcp:pubsub/getTopic:getTopic": { id: topicPath(project, String(args.name)) },
       "gcp:storage/getProjectServiceAccount:getProjectServiceAccount": account(storageAgent(numberOf(project))),
     };
     return {
@@ -101,12 +103,12 @@ export class Registry {
   }
 
   /** A provider is referred to by its URN and its ID. */
-  private projectOf(provider: string): unknown {
+  private projectOf(provider: string): string {
     return this.projects.get(provider.slice(0, provider.lastIndexOf("::"))) ?? this.project;
   }
 }
 
-/** Pulumi adds a random suffix, so writing the same name out replaces the resource. An alias keeps the old name. */
+/** The name of a resource that sets none. Pulumi adds a random suffix, and keeps the name that an alias had. */
 function madeUpName({ type, name, aliases = [] }: Registration): string {
   return holdsMessages(type) ? `${aliases[0]?.split("::").at(-1) ?? name}-xxxxxxx` : name;
 }
@@ -115,16 +117,16 @@ export function holdsMessages(type: string): boolean {
   return type === TYPES.topic || type === TYPES.subscription;
 }
 
-/** Those that can be told without Google. */
+/** The outputs that can be told without Google. */
 function outputsOf(declared: Declared, readId: string | undefined): Json {
-  const { type, address, inputs } = declared;
-  const { project, name, service, accountId } = inputs as Record<string, string>;
+  const { type, address } = declared;
+  const { project, name, service, accountId } = inputsOf(declared);
   if (readId !== undefined) return type.startsWith("gcp:") ? { name: shortName(readId) } : {};
   if (type === "random:index/randomId:RandomId") return { hex: digest(address, 8) };
   if (type.endsWith(":ServiceIdentity") && service === "pubsub.googleapis.com")
-    return { id: service, ...account(serviceAgent(numberOf(project!))) };
+    return { id: service, ...account(serviceAgent(numberOf(project))) };
   if (type === "gcp:serviceaccount/account:Account" && accountId && !isUnknown(`${accountId}${project}`))
-    return account(`serviceAccount:${accountEmail(accountId, project!)}`);
+    return account(`serviceAccount:${accountEmail(accountId, project)}`);
   // A look-up that waits for a resource is made only if that has an ID.
   if (type === TYPES.api) return { id: service };
   const id = idOf(declared);

@@ -25,6 +25,6 @@ export function chooseStacks(known: readonly string[], asked?: string): string[]
 export function openStack(asked?: string, from = "."): { stack: Stack; directory: string } {
   const { project, directory } = openProject(from);
   const [name, second] = chooseStacks(project.stacks, asked ?? project.stacks.find((each) => each === "prod"));
-  if (second) throw new UsageError(`say which stack with --stack: ${project.stacks.join(", ")}`);
-  return { stack: project.stack(name!), directory };
+  if (!name || second) throw new UsageError(`say which stack with --stack: ${project.stacks.join(", ")}`);
+  return { stack: project.stack(name), directory };
 }

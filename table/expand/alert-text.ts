@@ -53,13 +53,10 @@ interface AlertText {
 
 export function alertText(key: AlertKey, { name, project }: ManagedResource, sources: readonly Source[]): AlertText {
   const { title, meaning, commands } = TEXTS[key];
-  let bytes = 0;
-  const listed = sources.map(describe).filter((line) => (bytes += Buffer.byteLength(line) + 1) <= BYTES_FOR_SOURCES);
-  const more = listed.length < sources.length ? [`- and ${sources.length - listed.length} more`] : [];
   const urls = [...new Set(sources.flatMap(({ runbookUrl }) => runbookUrl ?? []))].slice(0, MAX_LINKS);
   const paragraphs = [
     meaning,
-    [...listed, ...more].join("\n"),
+    listOf(sources),
     [
       "```",
       ...commands.map((command) => `${OUR_COMMAND} ${command.replace("NAME", name)} --project ${project}`),
@@ -76,6 +73,18 @@ export function alertText(key: AlertKey, { name, project }: ManagedResource, sou
       mimeType: "text/markdown",
     },
   };
+}
+
+function listOf(sources: readonly Source[]): string {
+  const lines: string[] = [];
+  let bytes = 0;
+  for (const line of sources.map(describe)) {
+    bytes += Buffer.byteLength(line) + 1;
+    if (bytes > BYTES_FOR_SOURCES) break;
+    lines.push(line);
+  }
+  if (lines.length < sources.length) lines.push(`- and ${sources.length - lines.length} more`);
+  return lines.join("\n");
 }
 
 function describe({ name, consumer, poisonHint }: Source): string {

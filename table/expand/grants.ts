@@ -1,64 +1,106 @@
-// Who gets which role on what.
-import type { Json } from "../../model/fields";
+// Who gets which role on what. The components and the topology of a table both declare these lists.
+import { groupBy } from "../../model/group-by";
 import { tableId } from "../../model/names";
-import { shortName } from "../../model/paths";
-import type { MemberValues, ResolvedTable } from "../../model/resolved";
-import { numberOf, serviceAgent, storageAgent, type Declared } from "../../model/topology";
-import { byMemberName } from "../resolve/members";
-import { operatorGrants } from "./operators";
+import { topicPath } from "../../model/paths";
+import {
+  distinctMembers,
+  type Member,
+  type ResolvedQueue,
+  type ResolvedSubscription,
+  type ResolvedTable,
+  type ResolvedTopic,
+} from "../../model/resolved";
 import { ROLES } from "./project";
-import { declare, ourAddress } from "./rows";
 
-const ON_TOPIC = "gcp:pubsub/topicIAMMember:TopicIAMMember";
-const ON_SUBSCRIPTION = "gcp:pubsub/subscriptionIAMMember:SubscriptionIAMMember";
-const ON_KEY = "gcp:kms/cryptoKeyIAMMember:CryptoKeyIAMMember";
-const ON_BUCKET = "gcp:storage/bucketIAMMember:BucketIAMMember";
-const ON_PROJECT = "gcp:projects/iAMMember:IAMMember";
-const ON_TABLE = "gcp:bigquery/iamMember:IamMember";
+/** The accounts that Google's own services act as. Their addresses are not known until the `up`. */
+export type Agent = "Pub/Sub" | "Cloud Storage";
 
-/** One resource for each target, role and name, which is also known by the name that its member would have in a list. */
-export function grantsOfTable(resolved: ResolvedTable, bucket: string | undefined): Declared[] {
-  const grants = new Map<string, Declared>();
-  const grant = (type: string, target: Json, roles: string | readonly string[], ...lists: MemberValues[]): void => {
-    for (const role of [roles].flat()) {
-      for (const [name, member] of lists.flatMap((members) => Object.entries(members))) {
-        const on = `${Object.values(target).at(-1) as string}/${shortName(role)}`;
-        const declared = declare(type, `${on}/${name}`, { role, member, ...target });
-        const aliases = [ourAddress(type, `${on}/${member}`)];
-        grants.set(`${declared.address} ${member}`, { isRetained: type === ON_KEY, ...declared, aliases });
-      }
-    }
-  };
-  const agent = (project: string): MemberValues => ({ "service-agent": serviceAgent(numberOf(project)) });
+export interface WantedGrant {
+  readonly on: "topic" | "subscription" | "key" | "table" | "bucket" | "quarantine bucket" | "project";
+  /** The name of a topic, a subscription or a bucket, or the ID of a key or a table. Otherwise empty. */
+  readonly target: string;
+  readonly role: string;
+  readonly to: Member | Agent;
+}
 
-  for (const { project, kmsKey } of [...resolved.topics, ...resolved.queues])
-    if (kmsKey) grant(ON_KEY, { cryptoKeyId: kmsKey }, ROLES.useKey, agent(project));
-  for (const { project, name, publishers, publisherValues } of resolved.topics)
-    grant(ON_TOPIC, { project, topic: name }, ROLES.publish, byMemberName(publishers, publisherValues));
-  for (const queue of resolved.queues) {
-    const { project, name, drain } = queue;
-    const consumers = byMemberName(queue.publishers, queue.publisherValues);
-    const readers = byMemberName(queue.subscribers, queue.subscriberValues);
-    grant(ON_TOPIC, { project, topic: name }, ROLES.publish, agent(project), consumers);
-    grant(ON_SUBSCRIPTION, { project, subscription: drain }, ROLES.consume, readers);
-  }
-  for (const { project, name, deadLetter, bigquery, cloudStorage, ...row } of resolved.subscriptions) {
-    const readers = byMemberName(row.subscribers, row.subscriberValues);
-    grant(ON_SUBSCRIPTION, { project, subscription: name }, ROLES.consume, deadLetter ? agent(project) : {}, readers);
-    const account = (bigquery ?? cloudStorage)?.serviceAccount;
-    const writer = account ? { [`serviceAccount:${account}`]: `serviceAccount:${account}` } : agent(project);
-    if (cloudStorage) grant(ON_BUCKET, { bucket: cloudStorage.bucket }, ROLES.exportToBucket, writer);
-    if (!bigquery) continue;
-    const { project: owner, dataset: datasetId, table } = bigquery.table;
-    const target = { project: owner, datasetId, tableId: table, id: tableId(bigquery.table) };
-    grant(ON_TABLE, target, ROLES.exportToTable, writer);
-  }
-  for (const { on, name, roles, members } of operatorGrants(resolved)) {
-    const type = { topic: ON_TOPIC, subscription: ON_SUBSCRIPTION, bucket: ON_BUCKET, project: ON_PROJECT }[on];
-    const { project } = resolved;
-    grant(type, on === "bucket" ? { bucket } : { project, ...(name && { [on]: name }) }, roles, members);
-  }
-  const { kmsKey: cryptoKeyId } = resolved.quarantine ?? {};
-  if (cryptoKeyId) grant(ON_KEY, { cryptoKeyId }, ROLES.useKey, { storage: storageAgent(numberOf(resolved.project)) });
-  return [...grants.values()];
+function grant(
+  on: WantedGrant["on"],
+  target: string,
+  roles: readonly string[],
+  grantees: readonly WantedGrant["to"][],
+): WantedGrant[] {
+  return roles.flatMap((role) => grantees.map((to) => ({ on, target, role, to })));
+}
+
+/** Every grant that a topic, a queue or a subscription needs. Two rows may need the same one. */
+export function grantsOf(row: ResolvedTopic | ResolvedQueue | ResolvedSubscription): WantedGrant[] {
+  if ("topic" in row) return [...exportGrants(row), ...deliveryGrants(row)];
+  const onKey = row.kmsKey ? grant("key", row.kmsKey, [ROLES.useKey], ["Pub/Sub"]) : [];
+  if (!("drain" in row)) return [...onKey, ...grant("topic", row.name, [ROLES.publish], row.publishers)];
+  return [
+    ...onKey,
+    ...grant("topic", row.name, [ROLES.publish], ["Pub/Sub", ...row.publishers]),
+    ...grant("subscription", row.drain, [ROLES.consume], row.subscribers),
+  ];
+}
+
+function deliveryGrants({ name, deadLetter, subscribers }: ResolvedSubscription): WantedGrant[] {
+  return [
+    // Google forwards no dead letter unless its agent may also ack the original.
+    ...(deadLetter ? grant("subscription", name, [ROLES.consume], ["Pub/Sub"]) : []),
+    ...grant("subscription", name, [ROLES.consume], subscribers),
+    ...(deadLetter?.drain ? grant("topic", deadLetter.topic, [ROLES.publish], subscribers) : []),
+  ];
+}
+
+function exportGrants({ bigquery, cloudStorage }: ResolvedSubscription): WantedGrant[] {
+  const account = (bigquery ?? cloudStorage)?.serviceAccount;
+  const writer = account ? { name: `serviceAccount:${account}`, value: `serviceAccount:${account}` } : "Pub/Sub";
+  if (bigquery) return grant("table", tableId(bigquery.table), ROLES.exportToTable, [writer]);
+  return cloudStorage ? grant("bucket", cloudStorage.bucket, ROLES.exportToBucket, [writer]) : [];
+}
+
+/** The quarantine bucket's key is used by Cloud Storage, and not by Pub/Sub. */
+export function quarantineGrants({ quarantine }: ResolvedTable): WantedGrant[] {
+  return quarantine?.kmsKey ? grant("key", quarantine.kmsKey, [ROLES.useKey], ["Cloud Storage"]) : [];
+}
+
+/** Who is on call for the dead letters of `rows`. A row that names no operators has the table's. */
+export function operatorsOf(table: ResolvedTable, rows: readonly ResolvedSubscription[]): Member[] {
+  const lists = new Set(
+    rows.filter(({ deadLetter }) => deadLetter).map(({ operators }) => operators ?? table.operators),
+  );
+  return distinctMembers([...lists].flat());
+}
+
+/** What the `dlq` commands need. Pub/Sub's roles go on single resources, so the deployer need not edit the project's policy. */
+export function operatorGrants(table: ResolvedTable): WantedGrant[] {
+  const { project, subscriptions } = table;
+  const ownTopics = new Map(table.topics.map(({ name }) => [topicPath(project, name), name]));
+  const forReplays = [...groupBy(subscriptions, ({ topic }) => topic)].flatMap(([path, siblings]) => {
+    const operators = operatorsOf(table, siblings);
+    const topic = ownTopics.get(path);
+    return [
+      ...(topic ? grant("topic", topic, [ROLES.publish, ROLES.view], operators) : []),
+      // A replay reads every sibling's filter, to know that it will reach none of them.
+      ...siblings.flatMap(({ name }) => grant("subscription", name, [ROLES.view], operators)),
+    ];
+  });
+
+  const sources = groupBy(subscriptions, ({ deadLetter }) => deadLetter?.topic);
+  const onQueues = table.queues.flatMap(({ name, drain }) => {
+    const operators = operatorsOf(table, sources.get(name) ?? []);
+    return [
+      ...grant("topic", name, [ROLES.view], operators),
+      ...grant("subscription", drain, [ROLES.consume, ROLES.view], operators),
+    ];
+  });
+
+  const everyone = operatorsOf(table, subscriptions);
+  return [
+    ...forReplays,
+    ...onQueues,
+    ...(table.quarantine ? grant("quarantine bucket", "", ROLES.keepRecords, everyone) : []),
+    ...(table.viewerRoles ? grant("project", "", ROLES.observe, [...table.operators, ...everyone]) : []),
+  ];
 }

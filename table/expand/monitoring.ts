@@ -1,4 +1,4 @@
-// The provider's arguments for a plan's alert policies, channels and dashboard.
+// The provider's arguments for a table's alert policies, channels and dashboard.
 import { METRICS, query } from "../../model/alerts/signals";
 import type { Json } from "../../model/fields";
 import type { Alert, ManagedResource, ResolvedChannel, ResolvedTable, Source } from "../../model/resolved";

@@ -19,19 +19,22 @@ const BY_TYPE: Record<string, string[]> = {
   [TYPES.bucket]: [...verbs("storage.buckets", "update"), "storage.objects.list", "storage.anywhereCaches.list"],
 };
 
-/** By what the path of a grant's target holds. */
+/** The kind of a grant's target, by its path. Any other target is a key. */
 const BY_TARGET: readonly [RegExp, string][] = [
   [/\/topics\//, "pubsub.topics"],
   [/\/subscriptions\//, "pubsub.subscriptions"],
   [/\/buckets\//, "storage.buckets"],
   [/\/tables\//, "bigquery.tables"],
   [/^projects\/[^/]+$/, "resourcemanager.projects"],
-  [/(?:)/, "cloudkms.cryptoKeys"],
 ];
+
+function kindOf(target: string): string {
+  return BY_TARGET.find(([pattern]) => pattern.test(target))?.[1] ?? "cloudkms.cryptoKeys";
+}
 
 export interface Permissions {
   readonly permissions: readonly string[];
-  /** What the stack uses and does not make. Where one is in another project, the role is needed on it too. */
+  /** The resources that the stack uses and does not make. One in another project needs the role there too. */
   readonly elsewhere: readonly string[];
 }
 
@@ -42,7 +45,7 @@ export function permissionsFor(declared: readonly Declared[]): Permissions {
   );
   const permissions = [
     ...declared.flatMap(({ type }) => BY_TYPE[type] ?? []),
-    ...grants.flatMap(({ resource }) => policies(BY_TARGET.find(([pattern]) => pattern.test(resource))![1])),
+    ...grants.flatMap(({ resource }) => policies(kindOf(resource))),
     ...(accounts.length > 0 ? ["iam.serviceAccounts.actAs"] : []),
   ];
   const own = new Set(

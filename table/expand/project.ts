@@ -15,8 +15,11 @@ export const ROLES = {
   keepRecords: ["roles/storage.objectCreator", "roles/storage.objectViewer"],
 } as const;
 
-/** By short name. They stay enabled after a destroy, since other stacks may use them. */
-export function apiFields({ project, quarantine }: ResolvedTable): [string, Json][] {
+/** The APIs to enable, by short name. A destroy leaves them on, since other stacks may use them. */
+export function apiFields({
+  project,
+  quarantine,
+}: ResolvedTable): [string, { project: string; service: string; disableOnDestroy: boolean }][] {
   const apis = ["pubsub", "monitoring", ...(quarantine ? ["storage"] : [])];
   return apis.map((api) => [api, { project, service: `${api}.googleapis.com`, disableOnDestroy: false }]);
 }
@@ -25,7 +28,7 @@ export function bucketName(project: string, suffix: string): string {
   return `${project.split(":").at(-1)}-quarantine-${suffix}`;
 }
 
-/** All but its name. */
+/** All of the quarantine bucket's arguments but its name. */
 export function bucketFields({ project, labels }: ResolvedTable, { location, retention, kmsKey }: Quarantine): Json {
   return {
     project,

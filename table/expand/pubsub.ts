@@ -1,16 +1,16 @@
-// The provider's arguments for a plan's topics and subscriptions. A value that is not known yet stays marked in them.
-import { mergeFields, writeFields, type Json } from "../../model/fields";
+// The provider's arguments for a table's topics and subscriptions. A value that is not known yet stays marked in them.
+import { mergeFields, writeFields, type Json, type Labels } from "../../model/fields";
 import { isLabelValue, tableId, topicIn } from "../../model/names";
 import { schemaPath, topicPath } from "../../model/paths";
-import type { ResolvedQueue, ResolvedSubscription, ResolvedTopic } from "../../model/resolved";
-import { SUBSCRIPTION, TOPIC, type Labels } from "../../model/settings";
+import type { ResolvedQueue, ResolvedSchema, ResolvedSubscription, ResolvedTopic } from "../../model/resolved";
+import { SUBSCRIPTION, TOPIC } from "../../model/settings";
 import { isUnknown, SECRET } from "../../model/unknown";
 import { DEFAULTS } from "../defaults";
 
 export const BUCKET_LABEL = "quarantine-bucket";
 const DRAIN_ACK_DEADLINE = 60;
 
-export function schemaFields(project: string, { name, type, definition }: NonNullable<ResolvedTopic["schema"]>): Json {
+export function schemaFields(project: string, { name, type, definition }: ResolvedSchema): Json {
   return { project, name, definition, type: type === "avro" ? "AVRO" : "PROTOCOL_BUFFER" };
 }
 

@@ -1,29 +1,14 @@
-// Ties a topology's resources to the rows that ask for them, and adds the keys for which Google has no field.
-import type { Json } from "../../model/fields";
+// Ties a topology's resources to the rows that ask for them, with the keys for which Google has no field.
+import { QUEUE_KEYS, readAlerts, readKeys, readTopLevel, SUBSCRIPTION_KEYS, TOPIC_KEYS } from "../../model/keys";
 import { projectOf, subscriptionPath, topicPath } from "../../model/paths";
 import { readDeclared } from "../../model/read/declared";
-import {
-  mergeTables,
-  type MemberValues,
-  type ResolvedQueue,
-  type ResolvedSubscription,
-  type ResolvedTable,
-} from "../../model/resolved";
-import type { Value } from "../../model/risks";
-import {
-  deliveryOf,
-  type AlertPolicy,
-  type Declaration,
-  type Declared,
-  type Flat,
-  type Resource,
-  type Row,
-  type Topology,
-} from "../../model/topology";
-import { byMemberName } from "../resolve/members";
+import { mergeTables, type ResolvedTable } from "../../model/resolved";
+import type { Declaration, Declared, Resource, Row, Topology, WithDeclaration } from "../../model/topology";
 
-/** In the address of whatever our components declare. */
+/** In the address of every resource that this package's components declare. */
 const OURS = "reliable-pubsub:";
+
+const QUARANTINE_ROW: Row = { role: "quarantine bucket", keys: ["quarantine"], isAdopting: false, settings: {} };
 
 export function ourAddress(type: string, name: string): string {
   return `${OURS}${type}::${name}`;
@@ -33,108 +18,71 @@ export function isOurAddress(address: string): boolean {
   return address.includes(OURS);
 }
 
-export function declare(type: string, name: string, inputs: Json, protect = false): Declared {
-  return { type, name, inputs, protect, address: ourAddress(type, name), aliases: [] };
+/** Empty for a plain resource, which no row asks for. */
+function ourName({ address, name }: Declaration): string {
+  return isOurAddress(address) ? name : "";
 }
 
 export function readWithRows(declared: readonly Declared[], tables: readonly ResolvedTable[]): Topology {
   const topology = readDeclared(declared);
   const all = mergeTables(tables);
   const rows = rowsByPath(all);
+  // A transformation may rename a resource, so its row is found by the name that Pulumi knows it by.
+  const withRow = <T extends WithDeclaration<Resource>>(resource: T, pathOf: typeof topicPath): T => ({
+    ...resource,
+    row: rows.get(pathOf(projectOf(resource.path), ourName(resource.declaration))),
+  });
   const watchable = new Set([...all.subscriptions.map(({ name }) => name), ...all.queues.map(({ drain }) => drain)]);
-  const whole = tables.filter((resolved) => !resolved.isStandalone);
-  const bucket = { role: "quarantine bucket", keys: ["quarantine"], isAdopting: false, settings: {} } as const;
-  const nameOf = ({ declaration }: { declaration?: Declaration }): string =>
-    isOurAddress(declaration!.address) ? declaration!.name : "";
-  const withRow = <T extends Resource>(resource: T, pathOf: typeof topicPath): T =>
-    Object.assign(resource, { row: rows.get(pathOf(projectOf(resource.path), nameOf(resource))) });
-  const alertKey = (policy: AlertPolicy): string | undefined => {
-    const [watched, key] = nameOf(policy).split("/");
-    return watchable.has(watched!) ? key : undefined;
-  };
+  const topLevels = tables.filter(({ isStandalone }) => !isStandalone).map(readTopLevel);
   return {
     ...topology,
     topics: topology.topics.map((each) => withRow(each, topicPath)),
     subscriptions: topology.subscriptions.map((each) => withRow(each, subscriptionPath)),
-    buckets: topology.buckets.map((each) => (nameOf(each).endsWith("/quarantine") ? { ...each, row: bucket } : each)),
-    alertPolicies: topology.alertPolicies.map((each) => ({ key: alertKey(each), ...each })),
-    table: Object.assign({}, ...whole.map(topLevel)) as Flat,
+    buckets: topology.buckets.map((bucket) =>
+      ourName(bucket.declaration).endsWith("/quarantine") ? { ...bucket, row: QUARANTINE_ROW } : bucket,
+    ),
+    alertPolicies: topology.alertPolicies.map((policy) => {
+      const [watched = "", key] = ourName(policy.declaration).split("/");
+      return { ...policy, key: watchable.has(watched) ? key : undefined };
+    }),
+    table: Object.fromEntries(topLevels.flatMap((keys) => Object.entries(keys))),
   };
 }
-
-const listed = (names: readonly string[], values?: MemberValues): string[] =>
-  Object.values(byMemberName(names, values));
 
 function rowsByPath({ topics, queues, subscriptions }: ResolvedTable): Map<string, Row> {
   const rows = new Map<string, Row>();
-  for (const { project, name, row, adopt, publishers, publisherValues, schema } of topics) {
-    const settings = { publishers: listed(publishers, publisherValues), "schema.adopt": schema?.adopt };
-    rows.set(topicPath(project, name), { role: "topic", keys: [`topics.${row}`], isAdopting: adopt, settings });
+  for (const topic of topics) {
+    rows.set(topicPath(topic.project, topic.name), {
+      role: "topic",
+      keys: [`topics.${topic.row}`],
+      isAdopting: topic.adopt,
+      settings: readKeys(TOPIC_KEYS, topic),
+    });
   }
   for (const queue of queues) {
-    const { project, name, drain, sources, adopt, adoptDrain } = queue;
-    const keys = sources.length > 0 ? sources.map(({ row }) => `subscriptions.${row}`) : [name];
-    const subscribers = listed(queue.subscribers, queue.subscriberValues);
-    const settings = { "deadLetter.subscribers": subscribers, ...alertKeysOf(queue) };
-    rows.set(topicPath(project, name), { role: "dead-letter topic", keys, isAdopting: adopt, settings: {} });
-    rows.set(subscriptionPath(project, drain), { role: "drain", keys, isAdopting: adoptDrain, settings });
+    // A lone queue has no sources, and goes by its own name.
+    const [first = queue.name, ...others] = queue.sources.map(({ row }) => `subscriptions.${row}`);
+    const keys: Row["keys"] = [first, ...others];
+    rows.set(topicPath(queue.project, queue.name), {
+      role: "dead-letter topic",
+      keys,
+      isAdopting: queue.adopt,
+      settings: {},
+    });
+    rows.set(subscriptionPath(queue.project, queue.drain), {
+      role: "drain",
+      keys,
+      isAdopting: queue.adoptDrain,
+      settings: { ...readKeys(QUEUE_KEYS, queue), ...readAlerts(queue) },
+    });
   }
-  for (const resolved of subscriptions) {
-    const { project, name, row, adopt, consumer, poisonHint, runbookUrl } = resolved;
-    const keys = [`subscriptions.${row}`];
-    const settings = {
-      consumer,
-      poisonHint,
-      runbookUrl,
-      subscribers: listed(resolved.subscribers, resolved.subscriberValues),
-      operators: resolved.operators && listed(resolved.operators, resolved.operatorValues),
-      formerly: resolved.formerly,
-      strictOrder: resolved.ordered && deliveryOf(resolved) !== "export" ? resolved.strictOrder : undefined,
-      ...(resolved.strictOrder && { "deadLetter.maxAttempts": resolved.deadLetter?.maxAttempts }),
-      "push.secretFrom": resolved.push?.secretFrom,
-      ...alertKeysOf(resolved),
-    };
-    rows.set(subscriptionPath(project, name), { role: "subscription", keys, isAdopting: adopt, settings });
+  for (const subscription of subscriptions) {
+    rows.set(subscriptionPath(subscription.project, subscription.name), {
+      role: "subscription",
+      keys: [`subscriptions.${subscription.row}`],
+      isAdopting: subscription.adopt,
+      settings: { ...readKeys(SUBSCRIPTION_KEYS, subscription), ...readAlerts(subscription) },
+    });
   }
   return rows;
-}
-
-type Keys = Record<string, Value>;
-
-function topLevel({
-  namePrefix,
-  operators,
-  operatorValues,
-  viewerRoles,
-  dashboard,
-  channels,
-  quarantine,
-}: ResolvedTable): Flat {
-  const members = listed(operators, operatorValues);
-  const flat: Keys = {
-    namePrefix,
-    operators: members,
-    dashboard,
-    "quarantine.bucket": quarantine?.bucket,
-    viewerRoles,
-  };
-  for (const { name, ...channel } of channels) addSection(flat, `channels.${name}`, channel);
-  return flat;
-}
-
-function alertKeysOf({ alerts, retention }: ResolvedQueue | ResolvedSubscription): Flat {
-  const flat: Keys = {};
-  for (const { key, conditions, ...rest } of alerts) {
-    const { signal, above } = conditions[0]!;
-    addSection(flat, `alerts.${key}`, rest);
-    if (key.endsWith("Expiry")) flat[`alerts.${key}.before`] = retention - above;
-    else
-      flat[`alerts.${key}.${key === "expiredAcks" ? "perMinute" : signal === "age" ? "olderThan" : "above"}`] = above;
-  }
-  return flat;
-}
-
-function addSection(flat: Keys, section: string, keys: object): void {
-  flat[section] = true;
-  for (const [key, value] of Object.entries(keys)) flat[`${section}.${key}`] = value as Value;
 }

@@ -34,7 +34,8 @@ export function tableInConfig(
   const secret = LAYERS.find((layer) => secretKeys.includes(`${projectName}:${layer}`));
   if (secret) throw TableError.at([`${projectName}:${secret}`], SECURE_VALUE);
 
-  const [table, overrides] = LAYERS.map((layer) => config[`${projectName}:${layer}`]);
+  const table = config[`${projectName}:table`];
+  const overrides = config[`${projectName}:overrides`];
   if (!table) throw TableError.at(["table"], "missing, write it in Pulumi.yaml under config.table.value");
   if (typeof table !== "string" && !Array.isArray(table)) return { table, overrides };
   const patterns: unknown[] = [table].flat();

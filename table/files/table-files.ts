@@ -20,10 +20,11 @@ export class TableFiles {
       patterns.flatMap((pattern) => expand(folder, posix.normalize(pattern.replaceAll("\\", "/")))),
     );
     this.files = [...names].map((name) => new YamlFile(folder, name));
-    this.value = this.files.length === 1 ? this.files[0]!.value : this.combine();
+    const [only, second] = this.files;
+    this.value = second ? this.combine() : only?.value;
   }
 
-  /** In the file that has most of `path`. */
+  /** Looks in the file that has the most of `path`. */
   locate(path: Path): ReturnType<YamlFile["locate"]> {
     const [first, second] = path;
     // The lists of `adopt` are joined, so an index in one says nothing about a file.
@@ -51,10 +52,14 @@ export class TableFiles {
         throw TableError.at([], "write a map with keys such as topics, subscriptions", file.locate([]).position);
       for (const [key, value] of Object.entries(content).filter(([, each]) => each !== null)) {
         const earlier = isMap(table[key]) ? table[key] : {};
-        const isSpread = isMap(value) && (SPREAD.includes(key) || key === "adopt");
-        if (!isSpread) claim(file, [key]);
-        else if (key !== "adopt") for (const name of Object.keys(value)) claim(file, [key, name]);
-        table[key] = isSpread ? Object.assign(earlier, key === "adopt" ? joined(earlier, value) : value) : value;
+        if (isMap(value) && key === "adopt") table[key] = { ...earlier, ...joined(earlier, value) };
+        else if (isMap(value) && SPREAD.includes(key)) {
+          for (const name of Object.keys(value)) claim(file, [key, name]);
+          table[key] = Object.assign(earlier, value);
+        } else {
+          claim(file, [key]);
+          table[key] = value;
+        }
       }
     }
     if (problems.length > 0) throw new TableError(problems);

@@ -1,13 +1,13 @@
 import * as yaml from "yaml";
 import type { Position } from "../../model/topology";
-import { Refusal } from "../../text/errors";
+import { messageOf, Refusal } from "../../text/errors";
 import { LIMITS } from "../defaults";
 import { TableError, type Path } from "../problems";
 import { Ambiguous } from "../schema/building-blocks";
 import type { Folder } from "./folder";
 
 const MAX_NESTING = 40;
-/** The exact limit on rows is applied later. This one is early, and leaves room for what the parser counts too. */
+/** The exact limit on rows is applied later. This one stops the parser early, and allows for its own entries. */
 const MAX_ENTRIES = 2 * LIMITS.resources;
 
 /** Plain values that Pulumi's YAML reader turns into octal numbers, other numbers, or dates. */
@@ -18,7 +18,7 @@ const ambiguous: yaml.ScalarTag = {
   resolve: (source) => new Ambiguous(source),
 };
 
-/** What pasting leaves behind. The parser stumbles over these somewhere else, or names another cause. */
+/** Leftovers of pasted text. The parser would report them at another line, or with another cause. */
 const PASTED: readonly [RegExp, string][] = [
   [/^```/m, "this is a Markdown fence; remove it, and the closing one"],
   [/(^ *|:)\u00a0/m, "this is a no-break space; type a plain one"],
@@ -41,6 +41,7 @@ export class YamlFile {
     const composer = new yaml.Composer({ ...options, customTags: (tags) => [ambiguous, ...tags] });
     this.text = this.read(folder);
     const documents = [...composer.compose(this.tokens(), true)];
+    // The composer always gives one document, if only an empty one.
     const [document = documents[0]!, second] = documents.filter(
       ({ contents }) => !yaml.isScalar(contents) || contents.value !== null,
     );
@@ -52,7 +53,7 @@ export class YamlFile {
     try {
       this.value = document.toJS();
     } catch (error) {
-      const { message } = error as Error;
+      const message = messageOf(error);
       const tooMany = "aliases repeat too much; put what rows share in defaults";
       this.fail(0, message.includes("Excessive alias") ? tooMany : `not valid YAML: ${message}`);
     }
@@ -67,7 +68,9 @@ export class YamlFile {
       const pair = this.find(node, String(step));
       const marker = pair?.key ?? (yaml.isSeq(node) ? node.items[Number(step)] : undefined);
       if (!yaml.isNode(marker)) break;
-      [node, offset, depth] = [pair?.value, marker.range?.[0] ?? 0, depth + 1];
+      node = pair?.value;
+      offset = marker.range?.[0] ?? 0;
+      depth++;
     }
     return { position: this.position(offset), depth };
   }

@@ -14,25 +14,29 @@ interface Watched {
   readonly isPush?: boolean;
 }
 
-interface Context extends Watched {
+/** What a threshold must fit into. */
+interface Timing extends Watched {
   /** Returns a written age, and reports it if retention ends first. */
   readonly reachable: (key: string, seconds: number | null | undefined) => number | undefined;
   /** Returns a built-in age, lowered if a written `for` would otherwise end after retention. */
   readonly inTime: (seconds: number) => number;
 }
 
-type Keys<K extends AlertKey> = NonNullable<AlertRows[K]>;
+type WrittenAlert<K extends AlertKey> = NonNullable<AlertRows[K]>;
 
 const half = (retention: number): number => Math.floor(retention / 2);
 
-function nearExpiry({ before }: Keys<"backlogExpiry">, { retention, reachable, inTime }: Context): Alert["conditions"] {
+function nearExpiry(
+  { before }: WrittenAlert<"backlogExpiry">,
+  { retention, reachable, inTime }: Timing,
+): Alert["conditions"] {
   const margin = reachable("before", before);
   const builtIn = inTime(retention - Math.min(DEFAULTS.beforeExpiry, half(retention)));
   return [{ signal: "age", above: margin ? retention - margin : builtIn }];
 }
 
 /** When each alert opens. Defaults bend to the retention, so that they can always be reached. */
-const CONDITIONS: { [K in AlertKey]: (keys: Keys<K>, context: Context) => Alert["conditions"] } = {
+const CONDITIONS: { [K in AlertKey]: (keys: WrittenAlert<K>, context: Timing) => Alert["conditions"] } = {
   deadLetters: (keys, { retention, inTime }) => {
     const depth = { signal: "depth", above: keys.above ?? DEFAULTS.deadLettersAbove } as const;
     // A few dead letters under a high threshold would otherwise never be noticed.
@@ -57,7 +61,7 @@ const CONDITIONS: { [K in AlertKey]: (keys: Keys<K>, context: Context) => Alert[
 export const DRAIN_ALERTS: readonly AlertKey[] = ["deadLetters", "deadLetterExpiry"];
 export const SOURCE_ALERTS = (Object.keys(ALERT_DEFAULTS) as AlertKey[]).filter((key) => !DRAIN_ALERTS.includes(key));
 
-/** Those of `wanted` that are switched on. `at` is the path of the row's `alerts` key. */
+/** The alerts among `wanted` that are switched on. `at` is the path of the row's `alerts` key. */
 export function resolveAlerts(
   wanted: readonly AlertKey[],
   rows: AlertRows | null | undefined,
@@ -71,7 +75,7 @@ export function resolveAlerts(
   return wanted.flatMap(<K extends AlertKey>(key: K): Alert[] => {
     const written = rows?.[key];
     if (written === null || (!written && !ALERT_DEFAULTS[key].on)) return [];
-    const keys = (written ?? {}) as Keys<K>;
+    const keys = (written ?? {}) as WrittenAlert<K>;
     const severity = keys.severity ?? ALERT_DEFAULTS[key].severity;
     const channels = (knownChannels(keys.channels, [...at, key, "channels"], scope) ?? forAll)
       .filter(
@@ -89,13 +93,14 @@ export function resolveAlerts(
         [...at, key, setting],
         `got ${formatDuration(seconds)}, but retention deletes a message after ${formatDuration(watched.retention)}; use less, or raise retention`,
       );
-    const reachable: Context["reachable"] = (setting, seconds) => {
+    const reachable: Timing["reachable"] = (setting, seconds) => {
       if (seconds && seconds >= watched.retention) tooLate(setting, seconds);
       return seconds ?? undefined;
     };
     const lastChance = watched.retention - (reachable("for", keys.for) ?? 0);
-    const inTime: Context["inTime"] = (seconds) => (seconds < lastChance ? seconds : half(lastChance));
+    const inTime: Timing["inTime"] = (seconds) => (seconds < lastChance ? seconds : half(lastChance));
     const conditions = CONDITIONS[key](keys, { reachable, inTime, ...watched });
+    // What remains of the retention once a message is old enough to meet the condition.
     const left = watched.retention - (conditions.find(({ signal }) => signal === "age")?.above ?? 0);
     const wait = keys.for ?? (DEFAULTS.alertFor < left ? DEFAULTS.alertFor : 0);
     if (left > 0 && wait >= left) {

@@ -1,6 +1,7 @@
+import type { Json } from "../../model/fields";
 import { channelIn } from "../../model/names";
 import type { ResolvedChannel } from "../../model/resolved";
-import type { Report } from "../problems";
+import type { Path, Report } from "../problems";
 import type { Table } from "../schema";
 import { sorted, written } from "./scope";
 
@@ -20,14 +21,18 @@ export function resolveChannels(table: Table, project: string, report: Report): 
     const { type, id, ...settings } = written(keys);
     if (!/^[\p{L}\p{N}_. -]{1,100}$/u.test(name))
       report.error(at, "name a channel with letters, digits, spaces and - _ .");
-    if (!type) report.error([...at, "type"], `missing, use one of ${Object.keys(NEEDS).join(", ")}`);
-    for (const key of type ? SETTINGS : []) {
-      const needed = NEEDS[type!].includes(key);
-      const quoting = key === "channel" ? ' (put "#name" in quotes, or YAML reads it as a comment)' : "";
-      if (needed && !keys[key]) report.error([...at, key], `missing, and type ${type} needs it${quoting}`);
-      if (!needed && keys[key])
-        report.error([...at, key], `type ${type} does not use it; remove it, or set it to false`);
-    }
+    if (type) checkSettings(type, keys, at, report);
+    else report.error([...at, "type"], `missing, use one of ${Object.keys(NEEDS).join(", ")}`);
     return [{ ...settings, name, type: type ?? "existing", id: id && channelIn(id, project) }];
   });
+}
+
+function checkSettings(type: ResolvedChannel["type"], keys: Json, at: Path, report: Report): void {
+  for (const key of SETTINGS) {
+    const isNeeded = NEEDS[type].includes(key);
+    const quoting = key === "channel" ? ' (put "#name" in quotes, or YAML reads it as a comment)' : "";
+    if (isNeeded && !keys[key]) report.error([...at, key], `missing, and type ${type} needs it${quoting}`);
+    if (!isNeeded && keys[key])
+      report.error([...at, key], `type ${type} does not use it; remove it, or set it to false`);
+  }
 }

@@ -1,6 +1,7 @@
+// The keys for what Pub/Sub runs or takes beyond the table's own settings: `transforms` and `extra`.
 import { Script } from "node:vm";
-import { byKey, fieldAt, leavesOf, type AnySettings, type Json } from "../../model/fields";
-import { SUBSCRIPTION, TOPIC, type Transform } from "../../model/settings";
+import { byKey, fieldAt, leavesOf, type AnySettings, type Json, type Transform } from "../../model/fields";
+import { SUBSCRIPTION, TOPIC } from "../../model/settings";
 import { Refusal, refuse } from "../../text/errors";
 import { nearest } from "../../text/suggest";
 import { LIMITS } from "../defaults";
@@ -21,9 +22,9 @@ export function resolveTransforms(
       if (!name) refuse("name its function");
       if (written.findIndex((other) => other.function === name) < index)
         refuse("another transform has that function; rename one");
-      if (!file === !inline) refuse("write either code or file");
       // Line endings differ between checkouts, and would show as a change.
-      const code = inline ?? scope.readFile(file!).replaceAll("\r\n", "\n");
+      const code = file && !inline ? scope.readFile(file).replaceAll("\r\n", "\n") : inline;
+      if (code === undefined || !file === !inline) refuse("write either code or file");
       if (Buffer.byteLength(code) > LIMITS.transformBytes) refuse("the code is over Google's 20 KB; shorten it");
       if (!code.includes(name)) refuse(`the code does not define ${name}`);
       new Script(code);
@@ -40,14 +41,14 @@ export function resolveTransforms(
   return all.length > 0 ? all : undefined;
 }
 
-/** The first part of what the rest of the stack is built on. */
+/** The arguments that the rest of the stack is built on. */
 const STRUCTURAL =
   /^(name|project|topic|filter|enableMessageOrdering|deadLetterPolicy\.deadLetterTopic|schemaSettings\.schema)(\.|$)/;
-/** The provider's arguments that are no setting's. */
+/** The provider's arguments that have no line in model/settings.ts. */
 const OTHER_ARGUMENTS = ["tags", "deletionPolicy", "ingestionDataSourceSettings"];
 
 function argumentsOf(settings: AnySettings): string[] {
-  return [...OTHER_ARGUMENTS, ...Object.values(settings).map(({ field }) => field.split(".")[0]!)];
+  return [...OTHER_ARGUMENTS, ...Object.values(settings).map(({ field }) => field.replace(/\..*/, ""))];
 }
 
 export function isProviderArgument(name: string): boolean {
@@ -62,25 +63,29 @@ export function resolveExtra(
   { report }: Scope,
 ): Json | undefined {
   if (!row.extra) return undefined;
-  const table = [...byKey(settings)];
   const known = argumentsOf(settings);
   for (const field of Object.keys(leavesOf(row.extra))) {
-    const place = [...at, "extra", ...field.split(".")];
-    const [clash] =
-      table.find(([key, setting]) => {
-        const written = fieldAt(row, key);
-        const isInside = `${field}.`.startsWith(`${setting.field}.`);
-        const isOwn = field === setting.field || (isInside && key === "expiration");
-        return written === null ? isInside : written !== undefined && isOwn;
-      }) ?? [];
+    const path = [...at, "extra", ...field.split(".")];
+    const clash = keyThatAlsoSets(field, row, settings);
     const [argument = ""] = field.split(".");
     const meant = known.includes(argument) ? undefined : nearest(argument, known);
     if (STRUCTURAL.test(field))
-      report.error(place, "the stack is built on this argument, so extra cannot set it; use the row's key");
-    else if (clash) report.error(place, `the row also sets it, by ${clash}; keep one`);
+      report.error(path, "the stack is built on this argument, so extra cannot set it; use the row's key");
+    else if (clash) report.error(path, `the row also sets it, by ${clash}; keep one`);
     else if (meant) report.error([...at, "extra", argument], `the provider would ignore it; did you mean ${meant}?`);
     else if (!known.includes(argument))
-      report.note(place, "this version does not know that argument, so only `pulumi preview` can check it");
+      report.note(path, "this version does not know that argument, so only `pulumi preview` can check it");
   }
   return row.extra;
+}
+
+function keyThatAlsoSets(field: string, row: object, settings: AnySettings): string | undefined {
+  for (const [key, setting] of byKey(settings)) {
+    const written = fieldAt(row, key);
+    if (written === undefined) continue;
+    // A section that is switched off, and the expiration policy, also decide every field inside them.
+    const decidesAll = written === null || key === "expiration";
+    if (field === setting.field || (decidesAll && field.startsWith(`${setting.field}.`))) return key;
+  }
+  return undefined;
 }

@@ -26,19 +26,19 @@ export function resolveQuarantine(
       `missing, and the messages of ${cause}; say where their records may be stored`,
     );
   }
-  const place = (location ?? DEFAULTS.quarantineLocation).toUpperCase();
-  const keyPlace = /^projects\/[^/]+\/locations\/([^/]+)\//.exec(kmsKey ?? "")?.[1];
+  const bucketLocation = (location ?? DEFAULTS.quarantineLocation).toUpperCase();
+  const keyLocation = /^projects\/[^/]+\/locations\/([^/]+)\//.exec(kmsKey ?? "")?.[1];
   // Cloud KMS calls the multi-region EU `europe`.
-  if (!bucket && keyPlace && keyPlace.replace(/^europe$/, "eu").toUpperCase() !== place)
+  if (!bucket && keyLocation && keyLocation.replace(/^europe$/, "eu").toUpperCase() !== bucketLocation)
     report.error(
       ["quarantine", "kmsKey"],
-      `the key is in ${keyPlace}, and Google needs it where the bucket is, in ${place}; set location, or use another key`,
+      `the key is in ${keyLocation}, and Google needs it where the bucket is, in ${bucketLocation}; set location, or use another key`,
     );
   return {
     bucket,
     kmsKey,
     protect,
-    location: place,
+    location: bucketLocation,
     retention: quarantine?.retention === null ? undefined : (retention ?? DEFAULTS.quarantineRetention),
   };
 }

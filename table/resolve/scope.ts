@@ -1,12 +1,13 @@
+import type { Labels } from "../../model/fields";
 import { parseName, parseProjectId } from "../../model/names";
-import type { ResolvedChannel } from "../../model/resolved";
-import type { Labels } from "../../model/settings";
+import { distinctMembers, type Member, type ResolvedChannel } from "../../model/resolved";
 import { refusalOf } from "../../text/errors";
 import { show } from "../../text/printable";
 import { nearest } from "../../text/suggest";
 import { LIMITS } from "../defaults";
 import { merge } from "../layers";
 import type { Path, Report } from "../problems";
+import { memberIn } from "../values/member";
 
 /** What a row inherits from around it: from the table's top level, or from a lone component's arguments. */
 export interface Scope {
@@ -16,7 +17,7 @@ export interface Scope {
   readonly labels?: Labels | null;
   readonly channels: readonly Pick<ResolvedChannel, "name" | "minSeverity">[];
   readonly adopted: Readonly<Record<"topics" | "subscriptions" | "schemas", Pick<ReadonlySet<string>, "has">>>;
-  /** Reads a schema's file, and throws a `Refusal` if it cannot. */
+  /** Reads the file of a schema or a transform, and throws a `Refusal` if it cannot. */
   readonly readFile: (file: string) => string;
   /** Whether the provider points at the sandbox. */
   readonly isSandbox?: boolean;
@@ -28,6 +29,13 @@ export function physicalName(name: string, at: Path, { prefix, report }: Scope):
   const refusal = refusalOf(() => parseName(prefix + name));
   if (refusal) report.error(at, `the name ${show(prefix + name)} would be refused: ${refusal.message}`);
   return prefix + name;
+}
+
+/** Completes each bare account ID with the project. */
+export function resolveMembers(members: readonly Member[] = [], project: string): Member[] {
+  return distinctMembers(
+    members.map(({ name, value }) => ({ name: memberIn(name, project), value: memberIn(value, project) })),
+  );
 }
 
 /** Pulumi's provider adds one label, and the stack at most one. */

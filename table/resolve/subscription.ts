@@ -2,7 +2,13 @@ import { MAX_FILTER_BYTES } from "../../model/filter";
 import { formerlyLabels } from "../../model/moves";
 import { subscriptionPath } from "../../model/paths";
 import { replayAddress, withReplayClause } from "../../model/replay-filter";
-import { identityOf, type ResolvedQueue, type ResolvedSubscription, type Storage } from "../../model/resolved";
+import {
+  identityOf,
+  type Complete,
+  type ResolvedQueue,
+  type ResolvedSubscription,
+  type Storage,
+} from "../../model/resolved";
 import { SUBSCRIPTION } from "../../model/settings";
 import { formatDuration } from "../../text/duration";
 import { DEFAULTS, LIMITS } from "../defaults";
@@ -11,19 +17,13 @@ import type { SubscriptionRow } from "../schema/subscription";
 import { resolveAlerts, SOURCE_ALERTS } from "./alerts";
 import { resolveDelivery } from "./delivery";
 import { resolveExtra, resolveTransforms } from "./escapes";
-import { resolveMembers } from "./members";
 import { resolveQueue } from "./queue";
-import { labelsOf, physicalName, written, type Scope } from "./scope";
+import { labelsOf, physicalName, resolveMembers, written, type Scope } from "./scope";
 
 /** What a subscription needs to know of its topic. */
 export interface SourceTopic extends Storage {
   readonly path: string;
   readonly ordered?: boolean;
-}
-
-export interface ResolvedRow {
-  readonly subscription: ResolvedSubscription;
-  readonly queue?: ResolvedQueue;
 }
 
 export function resolveSubscription(
@@ -32,7 +32,7 @@ export function resolveSubscription(
   topic: SourceTopic,
   at: Path,
   scope: Scope,
-): ResolvedRow {
+): { subscription: ResolvedSubscription; queue?: ResolvedQueue } {
   const { project, report } = scope;
   const name = physicalName(row, at, scope);
   const { consumer, poisonHint, runbookUrl, filter: rowFilter, expiration } = written(keys);
@@ -45,9 +45,9 @@ export function resolveSubscription(
     keys.deadLetter === null || elsewhere
       ? undefined
       : resolveQueue(keys.formerly?.[0] ?? row, keys, topic, [source], at, scope);
-  const names = elsewhere ?? (queue && { topic: queue.name, drain: queue.drain });
+  const queueNames = elsewhere ?? (queue && { topic: queue.name, drain: queue.drain });
   const ordered = keys.ordered ?? topic.ordered ?? DEFAULTS.ordered;
-  if (keys.strictOrder && (!ordered || !names || keys.bigquery || keys.cloudStorage))
+  if (keys.strictOrder && (!ordered || !queueNames || keys.bigquery || keys.cloudStorage))
     report.error(
       [...at, "strictOrder"],
       "got true, which needs an ordered row with deadLetter on and a consumer; remove one or the other",
@@ -55,11 +55,10 @@ export function resolveSubscription(
   const isolateReplays = keys.isolateReplays ?? DEFAULTS.isolateReplays;
   const ackDeadline = keys.ackDeadline ?? Math.max(DEFAULTS.ackDeadline, keys.cloudStorage?.maxDuration ?? 0);
   const retention = resolveRetention(keys, at, report);
-  const alerts = SOURCE_ALERTS.filter((key) => names || key !== "forwardingFailures");
-  const [subscribers, subscriberValues] = resolveMembers(keys.subscribers, project);
-  const [operators, operatorValues] = resolveMembers(keys.operators, project);
+  const alerts = SOURCE_ALERTS.filter((key) => queueNames || key !== "forwardingFailures");
+  const watched = { retention, ackDeadline, isPush: Boolean(keys.push) };
 
-  const subscription: ResolvedSubscription = {
+  const subscription: Complete<Omit<ResolvedSubscription, "copiesDeadLetters">> = {
     project,
     ...source,
     ...resolveDelivery(keys, ackDeadline, at, scope),
@@ -78,19 +77,12 @@ export function resolveSubscription(
     retainAcked: keys.retainAcked ?? false,
     expiration,
     retry: resolveRetry(keys, at, report),
-    deadLetter: names && { maxAttempts: keys.deadLetter?.maxAttempts ?? DEFAULTS.maxAttempts, ...names },
+    deadLetter: queueNames && { maxAttempts: keys.deadLetter?.maxAttempts ?? DEFAULTS.maxAttempts, ...queueNames },
     transforms: resolveTransforms(keys.transforms, [...at, "transforms"], scope),
     extra: resolveExtra(keys, SUBSCRIPTION, at, scope),
-    subscribers,
-    subscriberValues,
-    ...(keys.operators && { operators, operatorValues }),
-    alerts: resolveAlerts(
-      alerts,
-      keys.alerts,
-      { retention, ackDeadline, isPush: Boolean(keys.push) },
-      [...at, "alerts"],
-      scope,
-    ),
+    subscribers: resolveMembers(keys.subscribers, project),
+    operators: keys.operators && resolveMembers(keys.operators, project),
+    alerts: resolveAlerts(alerts, keys.alerts, watched, [...at, "alerts"], scope),
     labels: {
       ...labelsOf(keys.labels, at, scope),
       ...(consumer && { consumer }),
@@ -141,7 +133,7 @@ function resolveRetention({ retention, expiration, alerts }: SubscriptionRow, at
     const opensAt = (alerts?.oldestUnacked?.olderThan ?? 0) + (alerts?.oldestUnacked?.for ?? 0);
     const threshold = Math.max(opensAt, alerts?.backlogExpiry?.before ?? 0);
     const wanted = threshold < DEFAULTS.retention ? DEFAULTS.retention : 2 * threshold;
-    return Math.min(wanted, expiration ?? Infinity, LIMITS.retention.max);
+    return Math.min(wanted, expiration ?? Infinity, SUBSCRIPTION.retention.range.max);
   }
   if (expiration && expiration < retention) {
     const fix = `use never, or at least the retention of ${formatDuration(retention)}`;

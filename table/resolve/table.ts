@@ -1,35 +1,28 @@
+// From what people write to a table with every default filled in.
 import { topicPath } from "../../model/paths";
-import type { ResolvedTable, ResolvedTopic } from "../../model/resolved";
+import type { Complete, ResolvedQueue, ResolvedSubscription, ResolvedTable, ResolvedTopic } from "../../model/resolved";
 import { isUnknown } from "../../model/unknown";
 import { show } from "../../text/printable";
 import { DEFAULTS } from "../defaults";
 import { merge, parseLayer } from "../layers";
-import { Report, throwErrors, type Problem } from "../problems";
+import { Report, type Path } from "../problems";
 import { tableSchema, type Table } from "../schema";
 import { isMap } from "../schema/building-blocks";
 import type { SubscriptionRow } from "../schema/subscription";
 import { resolveChannels } from "./channels";
-import { resolveMembers } from "./members";
+import { checkAdoption, checkMemberNames, checkNames, refuseOversize } from "./conflicts";
 import { checkMovingRows } from "./moves";
-import { addNotes } from "./notes";
 import { resolveQuarantine } from "./quarantine";
-import { checkAdoption, checkMemberNames, checkNames, refuseOversize } from "./rules";
-import { checkedProject, didYouMean, labelsOf, sorted, type Scope } from "./scope";
-import { shareQueues } from "./shared-queues";
-import { resolveSubscription, type ResolvedRow, type SourceTopic } from "./subscription";
+import { shareQueues } from "./queue";
+import { applyRules, type Resolution } from "./resolution";
+import { checkedProject, didYouMean, labelsOf, resolveMembers, sorted, type Scope } from "./scope";
+import { resolveSubscription, type SourceTopic } from "./subscription";
 import { resolveTopic } from "./topic";
-import { warnAbout } from "./warnings";
 
 export interface TableInput extends Pick<Scope, "readFile" | "isSandbox"> {
   readonly project: string | undefined;
   readonly table: unknown;
   readonly overrides?: unknown;
-}
-
-export interface Resolution {
-  /** Filled in as far as possible. Deploy it only if `problems` has no error. */
-  readonly resolved: ResolvedTable;
-  readonly problems: readonly Problem[];
 }
 
 /** Checks a table and fills in every default. Throws only for a table past the limits. */
@@ -62,109 +55,102 @@ export function resolveTable(input: TableInput): Resolution {
   const topics = sorted(table.topics)
     .filter(([, keys]) => !keys.omit)
     .map(([row, keys]) => resolveTopic(row, keys, ["topics", row], scope));
-  const findTopic = topicFinder(table, topics, scope);
-  const entries = sorted(table.subscriptions)
-    .map(([row, own]) => ({ row, own, keys: merge(table.defaults ?? {}, own) }))
-    // An omitted row without a topic is most likely a misspelt name in the overrides, so it is still checked.
-    .filter(({ keys }) => !(keys.omit && keys.topic));
-  // An export of something else than one of `topics` may be of a queue, which only the other rows can tell.
-  const mayCopy = ({ keys }: WrittenRow): boolean =>
-    Boolean(keys.bigquery ?? keys.cloudStorage) &&
-    !Object.hasOwn(table.topics ?? {}, keys.topic ?? "") &&
-    !keys.topic?.includes("/") &&
-    !isUnknown(keys.topic);
-  const resolveRow = ({ row, own, keys }: WrittenRow): ResolvedRow & WrittenRow => {
-    const topic = findTopic(row, keys);
-    // A topic's `ordered` stands between the row's and that of `defaults`.
-    const ordered = own.ordered ?? topic.ordered ?? keys.ordered;
-    const { subscription, queue } = resolveSubscription(
-      row,
-      Object.assign({}, keys, { ordered }),
-      topic,
-      ["subscriptions", row],
-      scope,
-    );
-    return { row, own, keys, subscription, queue };
-  };
-  const sources = entries.filter((each) => !mayCopy(each)).map(resolveRow);
-  const queues = shareQueues(
-    sources.flatMap(({ row, keys, queue }) => (queue ? [{ row, keys, queue }] : [])),
-    scope,
-  );
-  const queueNames = new Set(queues.map(({ name }) => name));
-  const copies = entries
-    .filter(mayCopy)
-    .map((each) => (queueNames.has(scope.prefix + each.keys.topic) ? resolveCopy(each, scope) : resolveRow(each)));
-  const rows = [...sources, ...copies].sort((a, b) => (a.subscription.row < b.subscription.row ? -1 : 1));
-  refuseOversize(topics.length + queues.length, rows.length + queues.length);
-  const [operators, operatorValues] = resolveMembers(table.operators, project);
-
-  const resolved: ResolvedTable = {
+  const { subscriptions, queues } = resolveSubscriptions(table, topics, scope);
+  refuseOversize(topics.length + queues.length, subscriptions.length + queues.length);
+  const resolved: Complete<Omit<ResolvedTable, "isStandalone">> = {
     project,
     topics,
     queues,
     channels,
-    subscriptions: rows.map(({ subscription }) => subscription),
+    subscriptions,
     namePrefix: scope.prefix,
     labels: labelsOf(undefined, [], scope),
-    operators,
-    operatorValues,
-    ...(table.viewerRoles && { viewerRoles: true }),
+    operators: resolveMembers(table.operators, project),
+    viewerRoles: table.viewerRoles || undefined,
     quarantine: resolveQuarantine(table, queues, scope),
     dashboard: table.dashboard ?? DEFAULTS.dashboard,
   };
+
   checkNames(resolved, scope);
   checkMovingRows(resolved, scope);
   checkMemberNames(resolved, table, scope);
   checkAdoption(resolved, table, scope);
   // An emptied file would otherwise deploy, and delete whatever is not protected.
   if (!report.failed && rowsIn(table, "topics") + rowsIn(table, "subscriptions") === 0) {
-    report.error(
-      [],
-      "the table has no topics and no subscriptions; add a row, or use `pulumi destroy` to remove the stack",
-    );
+    const fix = "add a row, or use `pulumi destroy` to remove the stack";
+    report.error([], `the table has no topics and no subscriptions; ${fix}`);
   }
-  if (!report.failed) {
-    warnAbout(resolved, table, report);
-    addNotes(resolved, report);
-  }
-  return { resolved, problems: report.problems };
+  // The rules would also judge the defaults that stand in for refused values.
+  if (report.failed) return { resolved, problems: report.problems, allowed: [] };
+  const { problems, allowed } = applyRules(resolved, (row) => allowedAt(row, table));
+  return { resolved, problems: [...report.problems, ...problems], allowed };
 }
 
-/** The plan, if it may be deployed. */
-export function deployable({ resolved, problems }: Resolution): ResolvedTable {
-  throwErrors(problems);
-  return resolved;
+function allowedAt([section, name = ""]: Path, table: Table): string[] {
+  const rows = section === "topics" ? table.topics : table.subscriptions;
+  return [...(table.defaults?.allow ?? []), ...(rows?.[name]?.allow ?? [])];
+}
+
+function rowsIn(layer: unknown, section: string): number {
+  return isMap(layer) && isMap(layer[section]) ? Object.keys(layer[section]).length : 0;
 }
 
 interface WrittenRow {
   readonly row: string;
   readonly own: SubscriptionRow;
-  /** With the defaults. */
+  /** `own` over the table's `defaults`. */
   readonly keys: SubscriptionRow;
 }
 
+function resolveSubscriptions(
+  table: Table,
+  topics: readonly ResolvedTopic[],
+  scope: Scope,
+): { subscriptions: ResolvedSubscription[]; queues: ResolvedQueue[] } {
+  const findTopic = topicFinder(table, topics, scope);
+  const resolveRow = ({ row, own, keys }: WrittenRow) => {
+    const topic = findTopic(row, keys);
+    // A topic's `ordered` stands between the row's and that of `defaults`.
+    const ordered = own.ordered ?? topic.ordered ?? keys.ordered;
+    return { row, keys, ...resolveSubscription(row, { ...keys, ordered }, topic, ["subscriptions", row], scope) };
+  };
+  const written = sorted(table.subscriptions)
+    .map(([row, own]) => ({ row, own, keys: merge(table.defaults ?? {}, own) }))
+    // An omitted row without a topic is most likely a misspelt name in the overrides, so it is still checked.
+    .filter(({ keys }) => !(keys.omit && keys.topic));
+
+  // An export may name a dead-letter topic, so it waits until the other rows have given the queues their names.
+  const mayCopyAQueue = ({ keys: { topic = "", bigquery, cloudStorage } }: WrittenRow): boolean =>
+    Boolean(bigquery ?? cloudStorage) &&
+    !Object.hasOwn(table.topics ?? {}, topic) &&
+    !topic.includes("/") &&
+    !isUnknown(topic);
+  const sources = written.filter((each) => !mayCopyAQueue(each)).map(resolveRow);
+  const claims = sources.flatMap(({ row, keys, queue }) => (queue ? [{ row, keys, queue }] : []));
+  const queues = shareQueues(claims, scope);
+  const queueNames = new Set(queues.map(({ name }) => name));
+  const exports = written
+    .filter(mayCopyAQueue)
+    .map((each) =>
+      queueNames.has(scope.prefix + each.keys.topic) ? resolveCopy(each, scope) : resolveRow(each).subscription,
+    );
+
+  const subscriptions = [...sources.map(({ subscription }) => subscription), ...exports];
+  return { subscriptions: subscriptions.sort((a, b) => (a.row < b.row ? -1 : 1)), queues };
+}
+
 /** An export of every dead letter, beside the drain. It has no queue of its own, and takes no replays. */
-function resolveCopy({ row, own, keys }: WrittenRow, scope: Scope): ResolvedRow {
+function resolveCopy({ row, own, keys }: WrittenRow, scope: Scope): ResolvedSubscription {
   const at = ["subscriptions", row];
   if (own.deadLetter)
     scope.report.error([...at, "deadLetter"], "a copy of dead letters has no queue of its own; remove this");
   const topic = { path: topicPath(scope.project, scope.prefix + keys.topic), regions: [] };
   const { ordered = false, isolateReplays = false, strictOrder } = own;
-  const { subscription } = resolveSubscription(
-    row,
-    { ...keys, ordered, isolateReplays, strictOrder, deadLetter: null },
-    topic,
-    at,
-    scope,
-  );
-  return { subscription: { ...subscription, copiesDeadLetters: true } };
+  const copyKeys = { ...keys, ordered, isolateReplays, strictOrder, deadLetter: null };
+  return { ...resolveSubscription(row, copyKeys, topic, at, scope).subscription, copiesDeadLetters: true };
 }
 
-function rowsIn(layer: unknown, key: string): number {
-  return isMap(layer) && isMap(layer[key]) ? Object.keys(layer[key]).length : 0;
-}
-
+/** Gives the topic that a row names, and reports a name that leads to none. */
 function topicFinder(
   table: Table,
   topics: readonly ResolvedTopic[],

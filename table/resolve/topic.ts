@@ -1,17 +1,17 @@
-import type { ResolvedTopic } from "../../model/resolved";
+import type { Complete, ResolvedSchema, ResolvedTopic } from "../../model/resolved";
 import { checkDefinition } from "../../model/schemas";
 import { TOPIC } from "../../model/settings";
-import { Refusal, refuse } from "../../text/errors";
+import { messageOf, Refusal, refuse } from "../../text/errors";
 import { DEFAULTS, LIMITS } from "../defaults";
 import type { Path } from "../problems";
 import type { TopicRow } from "../schema/topic";
 import { resolveExtra, resolveTransforms } from "./escapes";
-import { resolveMembers } from "./members";
-import { labelsOf, physicalName, type Scope } from "./scope";
+import { labelsOf, physicalName, resolveMembers, type Scope } from "./scope";
 
-export function resolveTopic(row: string, keys: TopicRow, at: Path, scope: Scope): ResolvedTopic {
+type SchemaKeys = NonNullable<TopicRow["schema"]>;
+
+export function resolveTopic(row: string, keys: TopicRow, at: Path, scope: Scope): Complete<ResolvedTopic> {
   const name = physicalName(row, at, scope);
-  const [publishers, publisherValues] = resolveMembers(keys.publishers, scope.project);
   if (keys.enforceInTransit && !keys.regions?.length)
     scope.report.error([...at, "enforceInTransit"], "got true, which needs regions; list them, or remove it");
   return {
@@ -19,8 +19,7 @@ export function resolveTopic(row: string, keys: TopicRow, at: Path, scope: Scope
     name,
     project: scope.project,
     ordered: keys.ordered ?? DEFAULTS.ordered,
-    publishers,
-    publisherValues,
+    publishers: resolveMembers(keys.publishers, scope.project),
     retention: keys.retention ?? undefined,
     regions: [...new Set(keys.regions)].sort(),
     enforceInTransit: keys.enforceInTransit || undefined,
@@ -34,43 +33,39 @@ export function resolveTopic(row: string, keys: TopicRow, at: Path, scope: Scope
   };
 }
 
-function resolveSchema(
-  row: string,
-  keys: NonNullable<TopicRow["schema"]>,
-  at: Path,
-  scope: Scope,
-): ResolvedTopic["schema"] {
-  const { type, file, encoding } = keys;
-  if (!type) scope.report.error([...at, "type"], "missing, use avro or protobuf");
+function resolveSchema(row: string, keys: SchemaKeys, at: Path, scope: Scope): ResolvedSchema | undefined {
+  const { report } = scope;
+  const { type } = keys;
+  const atDefinition = [...at, keys.file ? "file" : "definition"];
+  if (!type) report.error([...at, "type"], "missing, use avro or protobuf");
   try {
-    if (file && keys.definition) refuse("write definition or file, not both");
-    const text = file ? scope.readFile(file) : (keys.definition ?? refuse("missing, write definition or file"));
-    // Line endings differ between checkouts, and would make a new revision at every `up`.
-    const definition = text.replaceAll("\r\n", "\n").trim();
-    if (Buffer.byteLength(definition) > LIMITS.schemaBytes) refuse("the schema is over Google's 300 KB; shorten it");
+    const definition = readDefinition(keys, scope);
     if (!type) return undefined;
-    const doubt = checkSyntax(type, definition);
-    if (doubt)
-      scope.report.note([...at, file ? "file" : "definition"], `Google has the last word on this schema: ${doubt}`);
+    const { doubt } = checkSyntax(type, definition);
+    if (doubt) report.note(atDefinition, `Google has the last word on this schema: ${doubt}`);
     const name = physicalName(keys.name ?? `${row}-schema`, keys.name ? [...at, "name"] : at, scope);
-    return {
-      name,
-      adopt: scope.adopted.schemas.has(name),
-      type,
-      definition,
-      encoding: encoding ?? DEFAULTS.schemaEncoding,
-    };
+    const encoding = keys.encoding ?? DEFAULTS.schemaEncoding;
+    return { name, adopt: scope.adopted.schemas.has(name), type, definition, encoding };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    scope.report.error([...at, file ? "file" : "definition"], error.message);
+    report.error(atDefinition, error.message);
     return undefined;
   }
 }
 
-function checkSyntax(type: string, definition: string): string | undefined {
+function readDefinition({ file, definition: inline }: SchemaKeys, { readFile }: Scope): string {
+  if (file && inline) refuse("write definition or file, not both");
+  const text = file ? readFile(file) : (inline ?? refuse("missing, write definition or file"));
+  // Line endings differ between checkouts, and would make a new revision at every `up`.
+  const definition = text.replaceAll("\r\n", "\n").trim();
+  if (Buffer.byteLength(definition) > LIMITS.schemaBytes) refuse("the schema is over Google's 300 KB; shorten it");
+  return definition;
+}
+
+function checkSyntax(type: string, definition: string): { doubt?: string } {
   try {
     return checkDefinition({ type, definition });
   } catch (error) {
-    refuse(`that is not a valid ${type} schema: ${(error as Error).message}`);
+    refuse(`that is not a valid ${type} schema: ${messageOf(error)}`);
   }
 }

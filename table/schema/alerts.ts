@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { ALERT_DEFAULTS, ALERT_SEVERITIES, type AlertKey } from "../../model/alerts/signals";
+import { SUBSCRIPTION } from "../../model/settings";
 import { DAY, formatDuration, MINUTE } from "../../text/duration";
 import { DEFAULTS, LIMITS } from "../defaults";
 import { duration, integer, keys, list, option, section, text, word, type Keys } from "./building-blocks";
@@ -24,8 +25,8 @@ function alert<S extends Record<string, z.ZodType>>(
   return section(keys({ ...thresholds, ...everyAlert }), `${description} Severity \`${severity}\`.`, on);
 }
 
-const age = duration({ min: 1, max: LIMITS.retention.max });
-const count = integer(0, 1_000_000_000);
+const age = duration({ min: 1, max: SUBSCRIPTION.retention.range.max });
+const count = integer({ min: 0, max: 1_000_000_000 });
 const before = option(
   age,
   "How long before retention ends. By default at most half the retention.",

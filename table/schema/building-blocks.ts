@@ -1,4 +1,6 @@
+// The kinds of value that a table has. Each takes the loose spellings that people write, and refuses with a fix.
 import { z } from "zod";
+import type { Range } from "../../model/fields";
 import { formatDuration, parseDuration } from "../../text/duration";
 import { Refusal, refuse } from "../../text/errors";
 import { show } from "../../text/printable";
@@ -23,10 +25,16 @@ export function isMap(value: unknown): value is Record<string | symbol, unknown>
   return typeof value === "object" && value !== null && Object.getPrototypeOf(value) === Object.prototype;
 }
 
+function isScalar(value: unknown): value is Scalar {
+  return typeof value === "string" || typeof value === "number" || typeof value === "boolean";
+}
+
 /** What a switch says, in any of YAML's spellings: Pulumi hands most of them over as text. */
 export function asSwitch(value: unknown): boolean | undefined {
-  if (typeof value !== "string") return typeof value === "boolean" ? value : undefined;
-  return /^(true|yes|on)$/i.test(value.trim()) || (/^(false|no|off)$/i.test(value.trim()) ? false : undefined);
+  if (typeof value === "boolean") return value;
+  if (typeof value !== "string") return undefined;
+  if (/^(true|yes|on)$/i.test(value.trim())) return true;
+  return /^(false|no|off)$/i.test(value.trim()) ? false : undefined;
 }
 
 /** A single value. `json` is its JSON Schema; a `sensitive` one is never quoted in an error. */
@@ -36,9 +44,8 @@ export function scalar<T>(json: object, parse: (value: Scalar) => T, sensitive =
       try {
         if (value instanceof Ambiguous) refuse("Pulumi reads this as another number or a date; put it in quotes");
         if (isMap(value)) refuse("write a single value; text with a colon and a space needs quotes, or no space");
-        return value !== null && typeof value === "object"
-          ? refuse("write a single value")
-          : parse((value ?? "") as Scalar);
+        const single = value ?? "";
+        return isScalar(single) ? parse(single) : refuse("write a single value");
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
         const got = value instanceof Ambiguous ? value.source : show(value);
@@ -51,15 +58,19 @@ export function scalar<T>(json: object, parse: (value: Scalar) => T, sensitive =
 
 export function text(): z.ZodType<string>;
 export function text<T>(parse: (text: string) => T, sensitive?: boolean): z.ZodType<T>;
-export function text<T>(parse?: (text: string) => T, sensitive = false): z.ZodType<T> {
+export function text(parse: (text: string) => unknown = String, sensitive = false): z.ZodType {
   return scalar(
     { type: "string" },
     (value) => {
       if (typeof value !== "string") refuse("write text, in quotes if it looks like a number");
-      return parse ? parse(value.trim()) : (value.trim() as T);
+      return parse(value.trim());
     },
     sensitive,
   );
+}
+
+export function firstMessage(error: z.ZodError | undefined): string {
+  return error?.issues[0]?.message ?? "";
 }
 
 /** Lets a key take an Output. `complete` does to its value what resolution does to a literal. */
@@ -70,15 +81,13 @@ export function orOutput<T>(
   const finish: Finish = (text, project) => {
     const { success, data, error } = schema.safeParse(text);
     // The value is not quoted, since it may be a secret.
-    return success
-      ? complete(data, project)
-      : refuse(error.issues[0]!.message.replace(/^got ("(\\.|[^"])*"|[^,]*), /, ""));
+    return success ? complete(data, project) : refuse(firstMessage(error).replace(/^got ("(\\.|[^"])*"|[^,]*), /, ""));
   };
   const either = z.transform((value: unknown, context) => {
     if (value instanceof Pending) return value.mark(finish);
     const { success, data, error } = schema.safeParse(value);
     if (success) return data;
-    context.addIssue(error.issues[0]!.message);
+    context.addIssue(firstMessage(error));
     return z.NEVER;
   });
   return either.meta({ ...schema.meta() });
@@ -94,31 +103,34 @@ export function word<const W extends string>(words: readonly W[]): z.ZodType<W> 
   });
 }
 
-export function integer(min: number, max: number): z.ZodType<number> {
+export function integer({ min, max }: Range): z.ZodType<number> {
   return scalar({ type: ["integer", "string"], minimum: min, maximum: max }, (value) => {
     const number = /^\s*\d+\s*$/.test(String(value)) ? Number(value) : NaN;
     return number >= min && number <= max ? number : refuse(`use a whole number from ${min} to ${max}`);
   });
 }
 
-interface DurationRule {
-  readonly min: number;
-  readonly max: number;
-  /** Google and its tools give these in seconds, so a bare number is safe to read that way. */
+interface DurationRange extends Range {
+  /** Whether a number without a unit is taken as seconds. */
   readonly bareSeconds?: boolean;
   readonly wholeMinutes?: boolean;
 }
 
-export function readDuration(value: Scalar, { min, max, bareSeconds, wholeMinutes }: DurationRule): number {
-  const seconds = parseDuration(String(value), bareSeconds);
+export function readDuration(value: Scalar, { min, max, bareSeconds, wholeMinutes }: DurationRange): number {
+  const amount = parseDuration(String(value), bareSeconds);
   const format = bareSeconds ? (limit: number): string => `${limit}s` : formatDuration;
-  if (seconds < min || seconds > max) refuse(`use ${format(min)} to ${format(max)}`);
-  if (wholeMinutes && seconds % 60) refuse(`use whole minutes, such as ${Math.ceil(seconds / 60)}m`);
-  return seconds;
+  if (amount < min || amount > max) refuse(`use ${format(min)} to ${format(max)}`);
+  if (wholeMinutes && amount % 60) refuse(`use whole minutes, such as ${Math.ceil(amount / 60)}m`);
+  return amount;
 }
 
-export function duration(rule: DurationRule): z.ZodType<number> {
-  return scalar({ type: ["string", "number"] }, (value) => readDuration(value, rule));
+export function duration(range: DurationRange): z.ZodType<number> {
+  return scalar({ type: ["string", "number"] }, (value) => readDuration(value, range));
+}
+
+/** A duration that Google and its tools give in seconds, so that a bare number is safe to read that way. */
+export function seconds(range: Range): z.ZodType<number> {
+  return duration({ ...range, bareSeconds: true });
 }
 
 /** An optional key. `false` becomes null, which erases what a lower layer wrote; `true` stands for `builtIn`. */

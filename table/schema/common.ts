@@ -1,7 +1,7 @@
 import type { z } from "zod";
+import { WARNING_CODES } from "../../model/judge";
 import { LOOPBACK_URL, parseLabelKey, parseLabelValue } from "../../model/names";
 import { refuse } from "../../text/errors";
-import { WARNINGS, type WarningCode } from "../problems";
 import { byName, flag, list, option, orOutput, scalar, section, text, word } from "./building-blocks";
 import { extra, transforms } from "./escapes";
 
@@ -43,5 +43,5 @@ export const rowKeys = {
   labels: labels("Merged over the top-level labels."),
   protect: flag("Makes Pulumi refuse to delete or replace it. Follows the top-level `protect`.", true),
   omit: flag("Leaves the row out of this stack, and so **deletes it** if it exists.", false),
-  allow: list(word(Object.keys(WARNINGS) as WarningCode[]), "Codes of the warnings that you accept here."),
+  allow: list(word(WARNING_CODES), "Codes of the warnings that you accept here."),
 };

@@ -1,5 +1,6 @@
 import { parseBigQueryTable, parseBucket, tableId, tableIn } from "../../model/names";
-import { formatDuration, MINUTE } from "../../text/duration";
+import { SUBSCRIPTION } from "../../model/settings";
+import { formatDuration } from "../../text/duration";
 import { refuse } from "../../text/errors";
 import { DEFAULTS } from "../defaults";
 import { accountEmail, parseAccount } from "../values/member";
@@ -38,19 +39,22 @@ const bigquery = keys({
   serviceAccount: writer,
 });
 
+const FILES = SUBSCRIPTION.cloudStorage.keys;
+
 const fileSize = scalar({ type: ["string", "integer"] }, (value) => {
   const bytes = parseSize(String(value));
-  return bytes >= 1000 && bytes <= 10 * 1024 ** 3 ? bytes : refuse("use 1KB to 10GiB");
+  const { min, max } = FILES.maxBytes.range;
+  return bytes >= min && bytes <= max ? bytes : refuse("use 1KB to 10GiB");
 });
 
 const datePattern = text((pattern) => {
-  const rest = ["YYYY|YY", "MM", "DD", "hh", "mm", "ss"].reduce(
-    (left, part) => (new RegExp(part).test(left) ? left.replace(new RegExp(part), "") : "?"),
-    pattern,
-  );
-  return /^[-_:/Z]*$/.test(rest)
-    ? pattern
-    : refuse("use each of YYYY, MM, DD, hh, mm and ss once, with - _ : / or Z between them");
+  const fix = "use each of YYYY, MM, DD, hh, mm and ss once, with - _ : / or Z between them";
+  let rest = pattern;
+  for (const part of [/YYYY|YY/, /MM/, /DD/, /hh/, /mm/, /ss/]) {
+    if (!part.test(rest)) refuse(fix);
+    rest = rest.replace(part, "");
+  }
+  return /^[-_:/Z]*$/.test(rest) ? pattern : refuse(fix);
 });
 
 const cloudStorage = keys({
@@ -61,13 +65,13 @@ const cloudStorage = keys({
     "The end of each object's name.",
   ),
   maxDuration: option(
-    duration({ min: MINUTE, max: 10 * MINUTE }),
+    duration(FILES.maxDuration.range),
     "How long a file stays open: 1m to 10m, and by default at most the ack deadline.",
     formatDuration(DEFAULTS.exportFileDuration),
   ),
   maxBytes: option(fileSize, "The size at which a new file starts: 1KB to 10GiB."),
   maxMessages: option(
-    integer(1000, 1_000_000_000),
+    integer({ ...FILES.maxMessages.range, max: 1_000_000_000 }),
     "The number of messages at which a new file starts: 1,000 or more.",
   ),
   format: option(

@@ -1,7 +1,8 @@
 import type { z } from "zod";
 import { ALERT_SEVERITIES } from "../../model/alerts/signals";
 import { channelIn, parseBucket, parseKmsKey } from "../../model/names";
-import { DAY, formatDuration } from "../../text/duration";
+import { BUCKET } from "../../model/settings";
+import { formatDuration } from "../../text/duration";
 import { refuse } from "../../text/errors";
 import { DEFAULTS } from "../defaults";
 import { parseEmail, parseReader } from "../values/member";
@@ -43,7 +44,7 @@ const quarantine = keys({
     DEFAULTS.quarantineLocation,
   ),
   retention: option(
-    duration({ min: 1, max: 36500 * DAY }),
+    duration(BUCKET.retention.range),
     "How long records cannot be deleted. The policy is not locked.",
     formatDuration(DEFAULTS.quarantineRetention),
   ),

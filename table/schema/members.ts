@@ -1,29 +1,29 @@
 import { z } from "zod";
+import type { Member } from "../../model/resolved";
 import { memberIn } from "../values/member";
-import { isMap, list, orOutput, text } from "./building-blocks";
+import { firstMessage, isMap, list, orOutput, text } from "./building-blocks";
 
-/** `name` only makes the grant's URN. In a list, it is the member itself. */
-export interface Member {
-  readonly name: string;
-  readonly value: string;
-}
-
-class Named {
-  constructor(readonly entry: [string, unknown]) {}
+/** One entry of a map of members, on its way through a list's schema. */
+class NamedMember {
+  constructor(
+    readonly name: string,
+    readonly value: unknown,
+  ) {}
 }
 
 /** A list of members, or a map from a name to a member, which may then be an Output. */
 export function members(parse: (text: string) => string, description: string): z.ZodType<Member[]> {
-  const [nameSchema, valueSchema] = [text(parse), orOutput(text(parse), memberIn)];
+  const nameSchema = text(parse);
+  const valueSchema = orOutput(text(parse), memberIn);
   const member = z.transform((item: unknown, context): Member => {
-    const name = nameSchema.safeParse(item instanceof Named ? item.entry[0] : item);
-    const value = item instanceof Named ? valueSchema.safeParse(item.entry[1]) : name;
+    const name = nameSchema.safeParse(item instanceof NamedMember ? item.name : item);
+    const value = item instanceof NamedMember ? valueSchema.safeParse(item.value) : name;
     if (name.success && value.success) return { name: name.data, value: value.data };
-    context.addIssue((name.error ?? value.error)!.issues[0]!.message);
+    context.addIssue(firstMessage(name.error ?? value.error));
     return z.NEVER;
   });
-  const asList = (value: unknown): unknown =>
-    isMap(value) ? Object.entries(value).map((each) => new Named(each)) : value;
+  const asList = (written: unknown): unknown =>
+    isMap(written) ? Object.entries(written).map(([name, value]) => new NamedMember(name, value)) : written;
   return z
     .preprocess(asList, list(member.meta({ type: "string" }), description))
     .meta({ description, switchable: true, takesMap: true });

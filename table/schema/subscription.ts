@@ -1,8 +1,9 @@
 import { parseFilter, tidyFilter } from "../../model/filter";
 import { parseLabelValue, parseTopicReference, topicIn } from "../../model/names";
+import { SUBSCRIPTION } from "../../model/settings";
 import { DAY, formatDuration } from "../../text/duration";
 import { refuse } from "../../text/errors";
-import { DEFAULTS, LIMITS } from "../defaults";
+import { DEFAULTS } from "../defaults";
 import { parseReader } from "../values/member";
 import { alertKeys } from "./alerts";
 import {
@@ -15,6 +16,7 @@ import {
   orOutput,
   readDuration,
   scalar,
+  seconds,
   section,
   text,
   type Keys,
@@ -30,7 +32,9 @@ const filter = text((typed) => {
 });
 
 const expiration = scalar({ type: "string" }, (value) =>
-  /^\s*never\s*$/i.test(String(value)) ? null : readDuration(value, { min: DAY, max: 3650 * DAY }),
+  /^\s*never\s*$/i.test(String(value))
+    ? null
+    : readDuration(value, { ...SUBSCRIPTION.expiration.range, max: 3650 * DAY }),
 );
 
 const hint = text((typed) =>
@@ -40,13 +44,21 @@ const hint = text((typed) =>
 );
 
 const retry = keys({
-  minBackoff: option(duration(LIMITS.backoff), "The first wait: 0s to 600s.", `${DEFAULTS.minBackoff}s`),
-  maxBackoff: option(duration(LIMITS.backoff), "The longest wait: 0s to 600s.", `${DEFAULTS.maxBackoff}s`),
+  minBackoff: option(
+    seconds(SUBSCRIPTION.retry.keys.minBackoff.range),
+    "The first wait: 0s to 600s.",
+    `${DEFAULTS.minBackoff}s`,
+  ),
+  maxBackoff: option(
+    seconds(SUBSCRIPTION.retry.keys.maxBackoff.range),
+    "The longest wait: 0s to 600s.",
+    `${DEFAULTS.maxBackoff}s`,
+  ),
 });
 
 export const deadLetterKeys = {
   maxAttempts: option(
-    integer(LIMITS.attempts.min, LIMITS.attempts.max),
+    integer(SUBSCRIPTION.deadLetter.keys.maxAttempts.range),
     "Deliveries before a message is dead-lettered: 5 to 100.",
     DEFAULTS.maxAttempts,
   ),
@@ -59,7 +71,7 @@ export const deadLetterKeys = {
     "The subscription that keeps dead letters. By default, the dead-letter topic's name with `-sub`.",
   ),
   retention: option(
-    duration(LIMITS.retention),
+    duration(SUBSCRIPTION.retention.range),
     "How long the drain keeps them: 10m to 31d.",
     formatDuration(DEFAULTS.drainRetention),
   ),
@@ -88,12 +100,12 @@ export const subscriptionKeys = {
   ),
   exactlyOnce: flag("Google's exactly-once delivery. Pull only.", false),
   ackDeadline: option(
-    duration(LIMITS.ackDeadline),
+    seconds(SUBSCRIPTION.ackDeadline.range),
     "10s to 600s. Also the timeout of a push.",
     `${DEFAULTS.ackDeadline}s`,
   ),
   retention: option(
-    duration(LIMITS.retention),
+    duration(SUBSCRIPTION.retention.range),
     "How long an unacked message is kept: 10m to 31d.",
     formatDuration(DEFAULTS.retention),
   ),

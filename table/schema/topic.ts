@@ -1,5 +1,6 @@
 import { parseKmsKey, parseRegion } from "../../model/names";
-import { DEFAULTS, LIMITS } from "../defaults";
+import { TOPIC } from "../../model/settings";
+import { DEFAULTS } from "../defaults";
 import { parseMember } from "../values/member";
 import { duration, flag, keys, list, option, orOutput, section, text, word, type Keys } from "./building-blocks";
 import { rowKeys } from "./common";
@@ -16,7 +17,7 @@ const messageSchema = keys({
 export const topicKeys = {
   ordered: flag("The default for its subscriptions. Pub/Sub has no ordering setting on topics.", DEFAULTS.ordered),
   publishers: members(parseMember, "Members who may publish."),
-  retention: option(duration(LIMITS.retention), "Keeps messages on the topic, for seek: 10m to 31d."),
+  retention: option(duration(TOPIC.retention.range), "Keeps messages on the topic, for seek: 10m to 31d."),
   regions: list(
     text(parseRegion),
     "Where messages may be stored. Its dead-letter topics inherit them. To lift the limit, list more: the provider keeps a list that is removed.",

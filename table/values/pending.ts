@@ -1,7 +1,7 @@
 /** Checks a value once it is known, and completes it as the table would a literal. Throws a `Refusal`. */
 export type Finish = (text: string, project: string) => string;
 
-/** Stands in a table for a Pulumi Output. A key that takes one leaves a mark in the plan, and says how to finish it. */
+/** Stands in a table for a Pulumi Output. A key that takes one leaves a mark in the resolved table, and says how to finish it. */
 export class Pending {
   constructor(readonly mark: (finish: Finish) => string) {}
 }

@@ -10,7 +10,8 @@ describe("reliable-pubsub check", () => {
   it("passes the shipped stacks without a warning, and shows each row's time to the DLQ", async () => {
     const { code, stdout, stderr } = await cli(ROOT, "check", "--strict");
     assert.equal(code, 0);
-    assert.match(stderr, /^note strictOrder is not written on .* and 3 more\. .*\n$/);
+    assert.match(stderr, /^note \[no-backstop\] strictOrder is not written on .* and 3 more\. .*\n$/);
+    assert.match(stdout, /^Only the table was read, .* `rehearse` runs the program\.$/m);
     assert.match(stdout, /^prod, in example-prod: 6 topics, 8 subscriptions, 8 queues, 41 alerts$/m);
     assert.match(
       stdout,

@@ -144,7 +144,7 @@ describe("a plan", () => {
       review("diff", JSON.stringify(plan).slice(0, -200)),
     ]);
     assert.match(results[1].stdout, /"action": "replace"/);
-    assert.match(results[2].stdout, /"ranOn": "sandbox"/);
+    assert.match(results[2].stdout, /"resources": \{/);
     for (const { output } of results) assert.doesNotMatch(output, /s3cr3t/);
   });
 

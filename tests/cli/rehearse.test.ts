@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
-import { cli, ROOT, run, stackFiles, tempFolder } from "../support/project";
+import { cli, ROOT, run, stackFiles, tempProject } from "../support/project";
 import { oneRow } from "../support/table";
 
 const withRows = (count: number) => {
   const subscriptions = Object.fromEntries(
     Array.from({ length: count }, (_, index) => [`row-${index}`, { topic: "jobs" }]),
   );
-  return tempFolder(stackFiles(oneRow({}, { namePrefix: "qa-", subscriptions })));
+  return tempProject(stackFiles(oneRow({}, { namePrefix: "qa-", subscriptions })));
 };
 
 describe("reliable-pubsub rehearse", () => {
@@ -26,7 +26,7 @@ describe("reliable-pubsub rehearse", () => {
   });
 
   it("suggests no row where there is none", async () => {
-    const { code, stderr } = await cli(tempFolder(stackFiles({ topics: { jobs: {} } })), "rehearse", "--only", "jobs");
+    const { code, stderr } = await cli(tempProject(stackFiles({ topics: { jobs: {} } })), "rehearse", "--only", "jobs");
     assert.match(stderr, /there is no subscription jobs; none is declared\n$/);
     assert.equal(code, 2);
   });

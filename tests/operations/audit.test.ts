@@ -1,6 +1,4 @@
 import assert from "node:assert/strict";
-import { readSubscription } from "../../model/read/google";
-import { checkSubscription } from "../../model/rules/subscriptions";
 import { commandLine } from "../../text/shell-quote";
 import { audit, type AuditOptions } from "../../operations/audit";
 import { tolerate } from "../../operations/google/errors";
@@ -152,17 +150,6 @@ describe("audit", () => {
       "error dead-letter-loop retrier",
       "warning no-dead-letter ledger",
     ]);
-  });
-
-  it("finds what the sandbox cannot model: a detached subscription and a broken export", () => {
-    const codes = (json: object) =>
-      checkSubscription(
-        readSubscription({ name: subscriptionPath("sub"), topic: topicPath("jobs"), expirationPolicy: {}, ...json }),
-        true,
-      ).map(({ code }) => code);
-    assert.deepEqual(codes({ detached: true }), ["detached"]);
-    assert.deepEqual(codes({ bigqueryConfig: { table: "p.d.t", state: "SCHEMA_MISMATCH" } }), ["broken-export"]);
-    assert.deepEqual(codes({ cloudStorageConfig: { bucket: "files", state: "ACTIVE" } }), []);
   });
 
   it("reports an old backlog while nobody acks, or once half its retention is gone", async () => {

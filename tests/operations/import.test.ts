@@ -7,7 +7,8 @@ import { importProject, type ImportOptions } from "../../operations/import";
 import { toYaml } from "../../operations/import/yaml";
 import type { LiveProject } from "../../operations/project";
 import { YamlFile } from "../../table/files/yaml-file";
-import { deployable, resolveTable } from "../../table/resolve/table";
+import { resolveTable } from "../../table/resolve/table";
+import { deployable } from "../../table/resolve/resolution";
 import { PROJECT, PUSH_URL, subscriptionPath, topicPath } from "./messy-project";
 
 const KEY = "projects/demo-keys/locations/europe-west1/keyRings/main/cryptoKeys/messages";

@@ -71,8 +71,11 @@ function exported(root: string) {
 }
 
 function argumentTypes(root: string) {
-  const folder = join(root, "dist/components/args");
-  return readdirSync(folder).flatMap((file) =>
+  const folder = join(root, "dist/components");
+  const declarations = readdirSync(folder, { recursive: true, encoding: "utf8" }).filter((file) =>
+    file.endsWith(".d.ts"),
+  );
+  return declarations.flatMap((file) =>
     [...readFileSync(join(folder, file), "utf8").matchAll(/export interface (\w+)/g)].map(([, name]) => `type ${name}`),
   );
 }

@@ -197,11 +197,15 @@ describe("diff of a program", () => {
 });
 
 describe("check and rehearse of a program", () => {
-  it("give plain resources' faults as notes, and fail their rehearsal with the cause", async () => {
+  it("report plain resources' faults, and fail their rehearsal with the cause", async () => {
     const folder = project(PLAIN);
-    const [check, rehearsal] = await Promise.all([cli(folder, "check", "--strict"), cli(folder, "rehearse")]);
-    assert.equal(check.code, 0, check.output);
-    assert.match(check.stderr, /note \[missing-grant\] worker-x+:[^]*note \[can-expire\] drain-x+:/);
+    const [check, allowed, rehearsal] = await Promise.all([
+      cli(folder, "check"),
+      cli(folder, "check", "--allow", "missing-grant"),
+      cli(folder, "rehearse"),
+    ]);
+    assert.deepEqual([check.code, allowed.code], [1, 0], check.output);
+    assert.match(check.stderr, /error \[missing-grant\] worker-x+:[^]*warning \[can-expire\] drain-x+:/);
     assert.doesNotMatch(check.stderr, /missing-grant\] dead/);
     assert.match(rehearsal.stdout, /✗ worker-x+, poison: .*lacks roles\/pubsub.subscriber on worker/);
   });

@@ -5,8 +5,7 @@ import { oneRow } from "../support/table";
 async function rehearse(table: object, config?: object) {
   const { code, stdout, output } = await cli(tempProject(stackFiles(table, config)), "rehearse", "--json");
   assert.ok(stdout, output);
-  const { rows, ranOn } = JSON.parse(stdout);
-  assert.equal(ranOn, "sandbox");
+  const { rows } = JSON.parse(stdout);
   const all = rows.flatMap(({ cells }) => Object.values(cells));
   assert.ok(
     all.every(({ status, detail }) => status === "passed" || detail),

@@ -4,7 +4,7 @@ import { flatten } from "../../model/compare/settings";
 import { byKey } from "../../model/fields";
 import { readSubscription, readTopic } from "../../model/read/google";
 import { SUBSCRIPTION, TOPIC } from "../../model/settings";
-import { readProgram, topologyIn } from "../../review/program";
+import { readStack, topologyIn } from "../../review/program";
 import { deploy } from "../../rehearsal/deploy";
 import { startSandbox } from "../../sandbox";
 import { onDisk } from "../../table/files/folder";
@@ -62,7 +62,7 @@ describe("one topology", () => {
       ...stackFiles(undefined, { "reliable-pubsub:url": { secure: "v1:x" } }),
       "index.ts": program,
     });
-    const reading = await readProgram(new Project(onDisk(folder)).stack("local"), folder);
+    const reading = await readStack(new Project(onDisk(folder)).stack("local"), folder);
     assert.equal(reading.failure, undefined);
 
     const sandbox = await startSandbox();

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { onDisk } from "../../table/files/folder";
 import { Project, resolveBareTable } from "../../table/files/stack";
 import { formatProblem } from "../../table/problems";
-import { deployable } from "../../table/resolve/table";
+import { deployable } from "../../table/resolve/resolution";
 import { stackFiles, tempFolder } from "../support/project";
 import { oneRow } from "../support/table";
 

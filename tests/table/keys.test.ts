@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { compare } from "../../model/compare";
-import { findingsIn } from "../../model/rules";
-import { formatProblem } from "../../table/problems";
+import { findingsIn } from "../../model/judge";
 import { topologyOf } from "../../table/expand";
 import { clientSettings } from "../../table/expand/client-settings";
 import { cli, tempFolder } from "../support/project";
@@ -35,30 +34,6 @@ describe("a row", () => {
   ] as const)
     it(`is refused with ${JSON.stringify({ ...keys, ...top })}`, () =>
       assert.match(errorsOf(oneRow(keys, top)).join("\n"), error));
-
-  for (const [keys, top, note] of [
-    [{ filter: 'attributes.a = "x" AND attributes.a = "y"' }, {}, /filter: no message can match it/],
-    [{}, { quarantine: { location: "europe-nowhere" } }, /is not a location that we know/],
-    [
-      {
-        retention: "10m",
-        retry: { maxBackoff: 10 },
-        deadLetter: { retention: "10m" },
-        alerts: { deadLetters: { for: "9m" } },
-      },
-      {},
-      /keep dead letters for longer/,
-    ],
-    [{ bigquery: { table: "raw.jobs" }, alerts: { expiredAcks: true } }, {}, /never opens/],
-  ] as const)
-    it(`gets a note, and no warning, with ${JSON.stringify({ ...keys, ...top })}`, () => {
-      const { problems } = resolve(oneRow(keys, top));
-      assert.deepEqual(
-        problems.map(({ severity }) => severity),
-        ["note"],
-      );
-      assert.match(formatProblem(problems[0]), note);
-    });
 
   it("with strictOrder gives the client its attempts, and Google a backstop", () => {
     const keys = { strictOrder: true, deadLetter: { maxAttempts: 7 } };

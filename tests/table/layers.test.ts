@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { asPublic } from "../../model/resolved";
 import { timeToDeadLetter } from "../../model/topology";
 import { account, oneRow, planOf, resolve, rowOf } from "../support/table";
 
@@ -40,7 +41,7 @@ describe("how a value is found", () => {
       {},
       over({ retry: { maxBackoff: 30 }, subscribers: "second" }),
     );
-    assert.deepEqual([row.retry, row.subscribers], [{ minBackoff: 20, maxBackoff: 30 }, [account("second")]]);
+    assert.deepEqual([row.retry, asPublic(row).subscribers], [{ minBackoff: 20, maxBackoff: 30 }, [account("second")]]);
   });
 
   it("takes the row, then its topic, then defaults, then the top level", () => {
@@ -116,7 +117,7 @@ describe("how a value is found", () => {
       ],
     );
     assert.deepEqual(
-      [resolved.topics[0].schema?.name, resolved.subscriptions[1].subscribers],
+      [resolved.topics[0].schema?.name, asPublic(resolved.subscriptions[1]).subscribers],
       ["qa-jobs-schema", [account("worker")]],
     );
   });
@@ -148,7 +149,7 @@ describe("a shared queue", () => {
       ),
     );
     assert.deepEqual(
-      queues.map(({ name, publishers, labels, protect }) => ({ name, publishers, labels, protect })),
+      queues.map(asPublic).map(({ name, publishers, labels, protect }) => ({ name, publishers, labels, protect })),
       [{ name: "bin", publishers: [account("first"), account("second")], labels: { team: "pay" }, protect: true }],
     );
     assert.deepEqual(

@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
 import { parse } from "yaml";
-import { blocks, toMarkdown } from "../../cli/reports/diff";
+import { toMarkdown } from "../../cli/reports/diff";
 import { compare } from "../../model/compare";
-import { findingsIn } from "../../model/rules";
-import { formatProblem } from "../../table/problems";
+import { findingsIn } from "../../model/judge";
+import { blocks } from "../../review/changes";
 import { topologyOf } from "../../table/expand";
 import { clientSettings } from "../../table/expand/client-settings";
-import { cli, commitAll, stackFiles, tempFolder, write } from "../support/project";
+import { formatProblem } from "../../table/problems";
+import { cli, commitAll, stackFiles, tempFolder, tempProject, write } from "../support/project";
 import { errorsOf, oneRow, planOf, resolve } from "../support/table";
 
 const moving = (old: object = {}, heir: object = {}, more: object = {}) =>
@@ -79,7 +80,7 @@ describe("a row that takes over from another", () => {
   });
 
   it("is rehearsed in the old one's place", async () => {
-    const { code, stdout } = await cli(tempFolder(stackFiles(moving({ isolateReplays: false }))), "rehearse");
+    const { code, stdout } = await cli(tempProject(stackFiles(moving({ isolateReplays: false }))), "rehearse");
     assert.match(stdout, /^jobs-sub +- moving[^]*^second .*✓ 1 back, only here/m);
     assert.equal(code, 0);
   });

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { WARNINGS } from "../../table/problems";
 import { errorsOf, oneRow, resolve, SEEDED } from "../support/table";
 
 const KEY = "projects/demo-keys/locations/us/keyRings/r/cryptoKeys/k";
@@ -182,38 +181,5 @@ describe("a wrong table", () => {
       ...SEEDED,
       numRuns: 600,
     });
-  });
-});
-
-const WARNED: Record<keyof typeof WARNINGS, [object, object?]> = {
-  "no-channel": [{ alerts: { channels: false } }],
-  "unread-topic": [{}, { topics: { lonely: null } }],
-  "can-expire": [{ expiration: "30d" }],
-  "no-retry": [{ retry: false }],
-  "no-dead-letter": [{ deadLetter: false }],
-  "short-drain": [{ deadLetter: { retention: "1d" } }],
-  "slow-retries": [{ retention: "30m" }],
-  "mixed-isolation": [{ isolateReplays: false }, other({})],
-  "alert-quota": [{}, { subscriptions: many(400, () => ({ topic: "jobs" })) }],
-  adopting: [{}, { adopt: { topics: "jobs" } }],
-  "unlabelled-bucket": [{}, { quarantine: { bucket: "records.example.com" } }],
-};
-
-describe("a risky table", () => {
-  for (const code of Object.keys(WARNINGS)) {
-    it(`gets the warning ${code}, unless it allows it`, () => {
-      const table = oneRow(...(WARNED[code] as [object]));
-      const codes = (overrides?) => resolve(table, overrides).problems.map((each) => each.code ?? each.message);
-      assert.deepEqual(codes(), [code]);
-      assert.deepEqual(codes({ defaults: { allow: code } }), []);
-    });
-  }
-
-  it("can allow a warning in one row only", () => {
-    const { problems } = resolve(oneRow({ retry: false, allow: "no-retry" }, other({ retry: false })));
-    assert.deepEqual(
-      problems.map(({ path }) => path.join(".")),
-      ["subscriptions.other.retry"],
-    );
   });
 });

@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
-import { blocks, toMarkdown } from "../../cli/reports/diff";
+import { toMarkdown } from "../../cli/reports/diff";
 import { compare } from "../../model/compare";
+import { blocks } from "../../review/changes";
 import { topologyOf } from "../../table/expand";
 import { errorsOf, oneRow, planOf, resolve } from "../support/table";
 

@@ -1,23 +1,23 @@
 // Follows an expression's references through variables, module outputs and loops, to the resources behind it.
 import type { Block, Expression, Module, ResourceChange } from "./json";
 
-type Key = string | number | undefined;
+type InstanceKey = string | number | undefined;
 
 /** One instance of a module, such as `module.queue["billing"]`. The root's address is empty. */
-interface Scope {
+interface ModuleInstance {
   readonly address: string;
   readonly module: Module;
   /** The call that made it. */
-  readonly caller?: Place;
+  readonly caller?: Instance;
 }
 
 /** One instance of a resource or of a module call. */
-export interface Place {
-  readonly scope: Scope;
+export interface Instance {
+  readonly scope: ModuleInstance;
   /** Without its key. */
   readonly address: string;
   readonly block: Block & { readonly provider_config_key?: string };
-  readonly key: Key;
+  readonly key: InstanceKey;
 }
 
 const KEY = String.raw`(?:\[("(?:[^"\\]|\\.)*"|\d+)\])?`;
@@ -25,61 +25,59 @@ const MODULE_STEP = new RegExp(String.raw`module\.([^.[]+)${KEY}`, "g");
 const REFERENCE = new RegExp(String.raw`^((?:data\.)?[^.[]+)\.([^.[]+)${KEY}(?:\.([^.[]+))?`);
 
 const within = (scope: string, name: string): string => (scope ? `${scope}.${name}` : name);
-const withKey = (address: string, key: Key): string =>
+const withKey = (address: string, key: InstanceKey): string =>
   key === undefined ? address : `${address}[${JSON.stringify(key)}]`;
-const keyOf = (text: string | undefined): Key => (text === undefined ? undefined : (JSON.parse(text) as Key));
+const keyOf = (text: string | undefined): InstanceKey => (text === undefined ? undefined : JSON.parse(text));
 
 export class Configuration {
   /** The keys of each resource and module call that has instances after the plan, by its address. */
-  private readonly instances = new Map<string, Set<Key>>();
-  private readonly blocks = new Map<Module, Map<string, Place["block"]>>();
+  private readonly instances = new Map<string, Set<InstanceKey>>();
+  private readonly blocks = new Map<Module, Map<string, Instance["block"]>>();
 
   constructor(
     private readonly root: Module,
     changes: readonly ResourceChange[],
   ) {
-    const add = (address: string, key: Key): unknown =>
-      this.instances.set(address, (this.instances.get(address) ?? new Set<Key>()).add(key));
+    const add = (address: string, key: InstanceKey): unknown =>
+      this.instances.set(address, (this.instances.get(address) ?? new Set<InstanceKey>()).add(key));
     for (const change of changes) {
-      const place = this.placeOf(change);
-      for (let each: Place | undefined = place; each; each = each.scope.caller) add(each.address, each.key);
+      const instance = this.instanceOf(change);
+      for (let each: Instance | undefined = instance; each; each = each.scope.caller) add(each.address, each.key);
     }
   }
 
-  placeOf({ module_address: path = "", mode, type, name, index }: ResourceChange): Place {
-    let scope: Scope = { address: "", module: this.root };
-    for (const [, call, key] of path.matchAll(MODULE_STEP)) scope = enter(scope, call!, keyOf(key));
+  instanceOf({ module_address: path = "", mode, type, name, index }: ResourceChange): Instance {
+    let scope: ModuleInstance = { address: "", module: this.root };
+    for (const [, call = "", key] of path.matchAll(MODULE_STEP)) scope = enter(scope, call, keyOf(key));
     const { module } = scope;
-    if (!this.blocks.has(module))
-      this.blocks.set(module, new Map(module.resources?.map((each) => [each.address, each])));
+    const blocks = this.blocks.get(module) ?? new Map(module.resources?.map((each) => [each.address, each]));
+    this.blocks.set(module, blocks);
     const local = `${mode === "data" ? "data." : ""}${type}.${name}`;
     return {
       scope,
       address: within(scope.address, local),
-      block: this.blocks.get(module)!.get(local) ?? {},
+      block: blocks.get(local) ?? {},
       key: index,
     };
   }
 
   /** The addresses of the resources that an expression reads. Undefined where the plan does not say, as for a local. */
-  sourcesOf(expression: Expression | undefined, place: Place): string[] | undefined {
+  sourcesOf(expression: Expression | undefined, instance: Instance): string[] | undefined {
     const all = expression?.references ?? [];
-    const longest = all.filter(
-      (each, at) => !/^[.[]/.test(all[at - 1]?.startsWith(each) ? all[at - 1]!.slice(each.length) : ""),
-    );
+    const longest = all.filter((each, index) => !isBeginningOf(all[index - 1], each));
     const isByOwnKey = longest.some((each) => each === "each.key" || each === "each.value" || each === "count.index");
-    const found = longest.map((reference) => this.follow(reference, place, isByOwnKey));
-    return found.includes(undefined) ? undefined : [...new Set(found.flat() as string[])];
+    const found = longest.map((reference) => this.follow(reference, instance, isByOwnKey));
+    return found.every((each) => each !== undefined) ? [...new Set(found.flat())] : undefined;
   }
 
-  private follow(reference: string, place: Place, isByOwnKey: boolean): string[] | undefined {
-    const { scope, block } = place;
+  private follow(reference: string, instance: Instance, isByOwnKey: boolean): string[] | undefined {
+    const { scope, block } = instance;
     const [, kind = "", name = "", key, attribute] = REFERENCE.exec(reference) ?? [];
     if (kind === "each" && name === "value") {
       // In `for_each = google_pubsub_topic.all`, the value is the instance with the same key.
       const [over = "", other] = block.for_each_expression?.references ?? [];
       const address = within(scope.address, over);
-      if (!other && this.instances.get(address)?.has(place.key)) return [withKey(address, place.key)];
+      if (!other && this.instances.get(address)?.has(instance.key)) return [withKey(address, instance.key)];
       return attribute === "id" ? undefined : [];
     }
     if (["each", "count", "path", "terraform"].includes(kind)) return [];
@@ -90,7 +88,7 @@ export class Configuration {
     const address = within(scope.address, `${kind}.${name}`);
     // A data source that has been read is known, and so is no cause of an unknown value.
     if (kind.startsWith("data.") && !this.instances.has(address)) return [];
-    const [chosen, ...more] = key === undefined ? this.keysMeant(address, place, isByOwnKey) : [keyOf(key)];
+    const [chosen, ...more] = key === undefined ? this.keysMeant(address, instance, isByOwnKey) : [keyOf(key)];
     if (more.length > 0 || !this.instances.get(address)?.has(chosen)) return undefined;
     if (kind !== "module") return [withKey(address, chosen)];
     const inner = enter(scope, name, chosen);
@@ -99,14 +97,20 @@ export class Configuration {
   }
 
   /** A computed key is not in the plan. `[each.key]` is taken for it only where both loops have the same keys. */
-  private keysMeant(address: string, place: Place, isByOwnKey: boolean): Key[] {
-    const [theirs = new Set<Key>(), ours] = [this.instances.get(address), this.instances.get(place.address)];
-    const isAlike = isByOwnKey && theirs.has(place.key) && theirs.size === ours?.size;
-    return isAlike ? [place.key] : [...theirs];
+  private keysMeant(address: string, instance: Instance, isByOwnKey: boolean): InstanceKey[] {
+    const theirs = this.instances.get(address) ?? new Set<InstanceKey>();
+    const ours = this.instances.get(instance.address);
+    const isAlike = isByOwnKey && theirs.has(instance.key) && theirs.size === ours?.size;
+    return isAlike ? [instance.key] : [...theirs];
   }
 }
 
-function enter(scope: Scope, call: string, key: Key): Scope {
+/** Terraform lists `a.b.id`, and after it `a.b` again. */
+function isBeginningOf(longer: string | undefined, reference: string): boolean {
+  return [".", "["].some((next) => longer?.startsWith(reference + next));
+}
+
+function enter(scope: ModuleInstance, call: string, key: InstanceKey): ModuleInstance {
   const block = scope.module.module_calls?.[call] ?? {};
   const address = within(scope.address, `module.${call}`);
   return { address: withKey(address, key), module: block.module ?? {}, caller: { scope, address, block, key } };

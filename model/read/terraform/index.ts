@@ -1,5 +1,5 @@
 // Reads `terraform show -json` and `tofu show -json`. `google` and `google-beta` name their resources alike.
-import type { Json } from "../../fields";
+import { fieldAt, type Json } from "../../fields";
 import type { Declaration, Declared } from "../../topology";
 import { unknownFrom } from "../../unknown";
 import { TYPES } from "../declared";
@@ -7,7 +7,7 @@ import { linkedValues, SERVICE_ACCOUNT, SERVICE_IDENTITY } from "../links";
 import { NotAPlan, type ToolPlan } from "../tool-plan";
 import { Configuration } from "./configuration";
 import type { ResourceChange, StateModule, TerraformPlan } from "./json";
-import { convert, hiding, secretsIn, type Marks, type Value } from "./values";
+import { convert, hiding, secretsIn, type Marks, type PlannedValue } from "./values";
 
 const SAME_AS: Record<string, string> = {
   pubsub_topic: TYPES.topic,
@@ -25,11 +25,15 @@ const GRANTS: Record<string, string> = {
 };
 
 /** Undefined for what has no part in delivering messages. */
-function pulumiType({ mode, type }: ResourceChange): string | undefined {
+function pulumiTypeOf({ mode, type }: ResourceChange): string | undefined {
   const [, name = "", form] =
     /^google_(\w+?)(?:_iam_(member|binding|policy))?$/.exec(mode === "managed" ? type : "") ?? [];
   if (!form) return SAME_AS[name];
-  return GRANTS[name] && `${GRANTS[name]}${form[0]!.toUpperCase()}${form.slice(1)}:Grant`;
+  return GRANTS[name] && `${GRANTS[name]}${form.charAt(0).toUpperCase()}${form.slice(1)}:Grant`;
+}
+
+interface TypedChange extends ResourceChange {
+  readonly pulumiType: string;
 }
 
 function stepOf({ change: { actions } }: ResourceChange): Declaration["step"] {
@@ -48,8 +52,11 @@ export function readTerraformPlan(plan: TerraformPlan): ToolPlan {
     root,
     all.filter(({ change }) => change.after),
   );
-  // What a replacement left behind is deleted now, with whatever it still holds.
-  const changes = (plan.resource_changes ?? []).filter(pulumiType);
+  // These include what an earlier replacement left behind, which is deleted now with whatever it still holds.
+  const changes = (plan.resource_changes ?? []).flatMap((each): TypedChange[] => {
+    const type = pulumiTypeOf(each);
+    return type ? [{ ...each, pulumiType: type }] : [];
+  });
   const projects = providersProjects(changes, configuration);
   const text = hiding([
     ...changes
@@ -63,15 +70,15 @@ export function readTerraformPlan(plan: TerraformPlan): ToolPlan {
     ),
   ]);
 
-  const declare = (change: ResourceChange, value: Value, unknown: Marks["unknown"]): Declared => {
+  const declare = (change: TypedChange, value: PlannedValue, unknown: Marks["unknown"]): Declared => {
     const { actions } = change.change;
     const address = change.deposed ? `${change.address} (deposed ${change.deposed})` : change.address;
-    const provider = configuration.placeOf(change).block.provider_config_key;
+    const provider = configuration.instanceOf(change).block.provider_config_key;
     const project = text(projects.get(provider) ?? unknownFrom("the provider's project"), false);
     const inputs: Json = { project, name: address, ...(convert(value, { text, unknown }) as Json) };
     const isRetained = inputs.deletionPolicy === "ABANDON" || actions.includes("forget");
     return {
-      type: pulumiType(change)!,
+      type: change.pulumiType,
       address,
       name: address,
       aliases: [],
@@ -80,26 +87,27 @@ export function readTerraformPlan(plan: TerraformPlan): ToolPlan {
       protect: inputs.deletionPolicy === "PREVENT",
     };
   };
-  const planned = (each: ResourceChange, sources?: ReadonlyMap<string, Declared>): Declared => {
-    const place = configuration.placeOf(each);
+  const planned = (each: TypedChange, sources?: ReadonlyMap<string, Declared>): Declared => {
+    const instance = configuration.instanceOf(each);
     const { after: value, after_unknown: unknown, after_sensitive: sensitive } = each.change;
     const resolve: Marks["unknown"] = (path, expression) => {
-      const field = path.split(".").at(-1)!;
-      const behind = sources && configuration.sourcesOf(expression, place)?.map((address) => sources.get(address));
+      const field = path.slice(path.lastIndexOf(".") + 1);
+      const behind = sources && configuration.sourcesOf(expression, instance)?.map((address) => sources.get(address));
       const values = behind?.every((source) => source !== undefined) ? linkedValues(field, behind) : undefined;
       const mark = unknownFrom(`${path} of ${each.address}`);
       // One unknown member hides the whole set, and the plan does not show the literals beside it.
-      if (field === "members" && values && (unknown as Json).members === true) return [...values, mark];
+      if (field === "members" && values && fieldAt(unknown, "members") === true) return [...values, mark];
       if (field.endsWith("s") && values) return values;
       return values?.length === 1 ? values[0] : mark;
     };
     return {
-      ...declare(each, { value, unknown, sensitive, expression: place.block.expressions }, resolve),
+      ...declare(each, { value, unknown, sensitive, expression: instance.block.expressions }, resolve),
       step: stepOf(each),
     };
   };
 
   const remaining = changes.filter(({ change, deposed }) => change.after && !deposed);
+  // An unknown ID is filled in from the resource that it refers to, so each resource is read twice.
   const unlinked = new Map(remaining.map((each) => [each.address, planned(each)]));
   return {
     tool: "terraform",
@@ -126,7 +134,7 @@ function providersProjects(
 ): Map<string | undefined, string> {
   const projects = new Map<string | undefined, string>();
   for (const each of changes) {
-    const { provider_config_key: provider, expressions } = configuration.placeOf(each).block;
+    const { provider_config_key: provider, expressions } = configuration.instanceOf(each).block;
     const { project } = each.change.after ?? {};
     if (typeof project === "string" && !(expressions?.project && projects.has(provider)))
       projects.set(provider, project);

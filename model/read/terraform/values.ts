@@ -1,11 +1,10 @@
 // A resource's values in Pulumi's spelling, which is Google's, with marks for what is secret or not known yet.
-import type { Json } from "../../fields";
 import { secretNumbered } from "../../unknown";
 import type { Expression } from "./json";
 
-/** Their keys are the user's own. */
+/** The arguments whose keys are the user's own, and keep their spelling. */
 const MAPS = /^(labels|user_labels|attributes|tags)$/;
-/** Terraform writes every block as a list. These are the ones that really are. */
+/** Terraform writes every block as a list. Only these really are lists. */
 const LISTS =
   /^(conditions|aggregations|denominator_aggregations|message_transforms|links|notification_channel_strategy)$/;
 const NOT_ARGUMENTS =
@@ -15,7 +14,7 @@ const NEVER_DEFAULTED =
   /^(dead_letter_policy|dead_letter_topic|max_delivery_attempts|retry_policy|(push|bigquery|cloud_storage)_config|push_endpoint|service_account_email|table|bucket|schema(_settings)?|conditions?|filter|query)$/;
 
 /** One value, with what the plan says about it. */
-export interface Value {
+export interface PlannedValue {
   readonly value: unknown;
   readonly unknown?: unknown;
   readonly sensitive?: unknown;
@@ -28,7 +27,8 @@ export interface Marks {
   text(text: string, isSensitive: boolean): string;
 }
 
-const at = (node: unknown, key: string | number): unknown => (node === true ? true : (node as Json | undefined)?.[key]);
+/** A child of `node`. A `true` holds for everything inside it. */
+const at = (node: unknown, key: string | number): unknown => (node === true ? true : Object(node)[key]);
 
 function camelCase(name: string): string {
   return name === "notification_channel_strategy"
@@ -36,17 +36,22 @@ function camelCase(name: string): string {
     : name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
 }
 
-export function convert({ value, unknown, sensitive, expression }: Value, marks: Marks, name = "", path = ""): unknown {
+export function convert(
+  { value, unknown, sensitive, expression }: PlannedValue,
+  marks: Marks,
+  name = "",
+  path = "",
+): unknown {
   if (unknown === true)
     return expression || NEVER_DEFAULTED.test(name) ? marks.unknown(path, expression as Expression) : undefined;
   if (value === null || value === undefined) return undefined;
   if (typeof value !== "object")
     return typeof value === "string" || sensitive === true
-      ? marks.text(String(value as string), sensitive === true)
+      ? marks.text(typeof value === "string" ? value : JSON.stringify(value), sensitive === true)
       : value;
 
-  const part = (key: string | number): Value => ({
-    value: (value as Json)[key],
+  const part = (key: string | number): PlannedValue => ({
+    value: at(value, key),
     unknown: at(unknown, key),
     sensitive: at(sensitive, key),
     // One expression may give a whole list or map.
@@ -57,9 +62,10 @@ export function convert({ value, unknown, sensitive, expression }: Value, marks:
       (_, index) => convert(part(index), marks, name, path) ?? (at(unknown, index) ? [] : {}),
     );
     const isBlock = typeof items[0] === "object" && !LISTS.test(name);
-    return items.length === 0 ? undefined : isBlock ? items[0] : items;
+    if (items.length === 0) return undefined;
+    return isBlock ? items[0] : items;
   }
-  const entries = Object.keys({ ...value, ...(unknown as Json) }).flatMap((key) => {
+  const entries = Object.keys({ ...value, ...Object(unknown) }).flatMap((key) => {
     if (!name && NOT_ARGUMENTS.test(key)) return [];
     const field = MAPS.test(name) ? key : camelCase(key);
     const converted = convert(part(key), marks, MAPS.test(name) ? "value" : key, path ? `${path}.${field}` : field);
@@ -75,13 +81,17 @@ export function secretsIn(value: unknown, sensitive: unknown): string[] {
   return Object.entries(value ?? {}).flatMap(([key, each]) => secretsIn(each, at(sensitive, key)));
 }
 
-/** Shorter ones would be found in every other word. */
+/** A shorter secret is not looked for inside other text, where it would match by chance. */
 const SHORTEST_COPY = 6;
 
 /** Each secret gets its own mark, also in the text that Google derived from it, such as an ID, which is not marked sensitive. */
 export function hiding(secrets: readonly string[]): Marks["text"] {
   const numbers = new Map<string, number>();
-  const mark = (text: string): string => secretNumbered(numbers.get(text) ?? numbers.set(text, numbers.size + 1).size);
+  const mark = (text: string): string => {
+    const number = numbers.get(text) ?? numbers.size + 1;
+    numbers.set(text, number);
+    return secretNumbered(number);
+  };
   const long = [...new Set(secrets)]
     .filter(({ length }) => length >= SHORTEST_COPY)
     .sort((a, b) => b.length - a.length);

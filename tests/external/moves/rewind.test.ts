@@ -6,7 +6,7 @@ import { startStack } from "../../../rehearsal/testing";
 import { startPostgres } from "../../../scripts/programs";
 import { range, until } from "../../client/rig";
 import { runExample } from "../../support/manual";
-import { ROOT, run, stackFiles, tempFolder } from "../../support/project";
+import { ROOT, run, stackFiles, tempProject } from "../../support/project";
 import { oneRow } from "../../support/table";
 
 const MINUTE = 60_000;
@@ -15,7 +15,7 @@ describe("a consumer with a backlog, that acked an hour of events without effect
   it("gives each its effect once after forget and rewind, and no other event a second one", async () => {
     let behind = 200 * MINUTE;
     const now = () => Date.now() - behind;
-    const cwd = tempFolder(stackFiles(oneRow({}, { topics: { jobs: { retention: "1d" } } })));
+    const cwd = tempProject(stackFiles(oneRow({}, { topics: { jobs: { retention: "1d" } } })));
     const [postgres, stack] = await Promise.all([startPostgres(), startStack({ cwd, clock: now })]);
     const pool = new Pool({ connectionString: postgres.url });
     const pubsub = new PubSub({ projectId: stack.project, apiEndpoint: stack.host });

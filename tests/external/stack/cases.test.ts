@@ -6,7 +6,7 @@ import { parse } from "yaml";
 import { startSandbox, type Sandbox } from "../../../sandbox";
 import { merge } from "../../../table/layers";
 import { Engine } from "../../support/engine";
-import { cli, shipped, stackFiles, tempFolder, write } from "../../support/project";
+import { cli, shipped, stackFiles, tempFolder, tempProject, write } from "../../support/project";
 
 const FOLDERS = [join(__dirname, "cases"), process.env.TABLE_CASES ?? []].flat();
 const filesIn = (name: string) =>
@@ -83,7 +83,7 @@ describe("the tables among the cases", () => {
   // Each says in its first line what it expects.
   for (const { file, text } of filesIn("next/tables")) {
     it(`get their verdict: ${file}`, async () => {
-      const project = tempFolder({ ...stackFiles(file), [file]: text });
+      const project = tempProject({ ...stackFiles(file), [file]: text });
       const { ok, stacks } = JSON.parse((await cli(project, "check", "--json")).stdout);
       const isRefused = text.startsWith("# expect: refused");
       assert.equal(ok, !isRefused, JSON.stringify(stacks[0].problems));
@@ -113,7 +113,7 @@ describe("the tables among the cases", () => {
 
     for (const [index, { file, text }] of cases.entries()) {
       it(`deploy, and pass a rehearsal or say why not: ${file}`, async () => {
-        const project = tempFolder({ ...stackFiles(undefined), "Pulumi.yaml": projectWith({ table: text }) });
+        const project = tempProject({ ...stackFiles(undefined), "Pulumi.yaml": projectWith({ table: text }) });
         const { rows } = JSON.parse((await cli(project, "rehearse", "--json")).stdout);
         const { topics, subscriptions } = sandbox.inventory();
         const path = (kind: string, name = "") => `projects/demo-case-${index}/${kind}/case${index}-${name}`;

@@ -1,2 +1,0 @@
-export type * from "./components";
-export type * from "./rows";

@@ -1,0 +1,15 @@
+import type * as pubsub from "@pulumi/gcp/pubsub";
+import type * as pulumi from "@pulumi/pulumi";
+import type { Outputs } from "../inputs/outputs";
+import type { Access } from "./access";
+
+/** What the rows of one table have in common. A lone component has its own. */
+export interface Shared {
+  readonly access: Access;
+  readonly outputs: Outputs;
+  /** Notification channels' IDs, by name. */
+  readonly channels: Readonly<Record<string, pulumi.Input<string>>>;
+  readonly quarantineBucket?: pulumi.Input<string>;
+  /** The schemas declared so far, by name, since topics may share one. */
+  readonly schemas: Map<string, pubsub.Schema>;
+}

@@ -1,0 +1,106 @@
+// The resources under judgement, indexed for the rules.
+import type { Maybe } from "../../alerts/selectors";
+import { AlertIndex } from "../../alerts/watchers";
+import { groupBy, type NonEmpty } from "../../group-by";
+import type { Tool } from "../../read/tool-plan";
+import {
+  byPath,
+  byQueue,
+  queueOf,
+  type Grant,
+  type Schema,
+  type Subscription,
+  type Topic,
+  type Topology,
+} from "../../topology";
+import { isUnknown } from "../../unknown";
+import type { Facts } from "./facts";
+
+/** A dead-letter topic, and the subscriptions that forward to it. */
+export interface Queue {
+  readonly path: string;
+  readonly sources: NonEmpty<Subscription>;
+}
+
+/** What is to be judged. */
+export interface Judged {
+  readonly topics: readonly Topic[];
+  readonly subscriptions: readonly Subscription[];
+  readonly schemas?: readonly Schema[];
+  /** For a plan: the tool that made it. */
+  readonly tool?: Tool;
+  /** For a live project: what its stack declares. */
+  readonly intended?: Topology;
+}
+
+export class Context {
+  /** By path. */
+  readonly topics: ReadonlyMap<string, Topic>;
+  /** By path. */
+  readonly subscriptions: ReadonlyMap<string, Subscription>;
+  readonly schemas: readonly Schema[];
+  readonly tool?: Tool;
+  /** Subscriptions by the path of the topic that they read. */
+  readonly readers: ReadonlyMap<string, readonly Subscription[]>;
+  /** Subscriptions by the path of the dead-letter topic that they forward to. */
+  readonly sources: ReadonlyMap<string, NonEmpty<Subscription>>;
+  /** The subscriptions whose topic or filter is not known yet. */
+  readonly undecided: readonly Subscription[];
+  /** The subscriptions whose dead letters lead back to their own topic. */
+  readonly looping: ReadonlySet<Subscription>;
+  /** What the stack declares, which is nothing without `audit --stack`. */
+  readonly intended: {
+    /** By path. */
+    readonly resources: ReadonlyMap<string, Topic | Subscription>;
+    /** By the path of their target. */
+    readonly grants: ReadonlyMap<string, readonly Grant[]>;
+    readonly alerts: AlertIndex;
+  };
+  /** The paths of the topics whose subscriptions are drains. */
+  private readonly drained: Set<string>;
+  private readonly hasUnknownQueue: boolean;
+
+  constructor(
+    { topics, subscriptions, schemas = [], tool, intended }: Judged,
+    readonly facts: Facts,
+  ) {
+    this.topics = byPath(topics);
+    this.subscriptions = byPath(subscriptions);
+    this.schemas = schemas;
+    this.tool = tool;
+    const attached = subscriptions.filter(({ detached }) => !detached);
+    this.readers = groupBy(attached, ({ topic }) => topic);
+    this.sources = byQueue(subscriptions);
+    this.undecided = subscriptions.filter(({ unknown }) => unknown.topic ?? unknown.filter);
+    this.looping = new Set(attached.filter((each) => this.loopsBack(each)));
+    this.intended = {
+      resources: byPath<Topic | Subscription>(intended ? [...intended.topics, ...intended.subscriptions] : []),
+      grants: groupBy(intended?.grants ?? [], ({ resource }) => resource),
+      alerts: new AlertIndex(intended?.alertPolicies ?? []),
+    };
+
+    const intendedQueues = intended?.topics.filter(({ row }) => row?.role === "dead-letter topic") ?? [];
+    this.drained = new Set([...this.sources.keys(), ...intendedQueues.map(({ path }) => path)]);
+    // Dead letters do not end on a topic that is part of a loop, so its subscriptions are no drains.
+    for (const each of this.looping) if (queueOf(each)) this.drained.delete(each.topic);
+    this.hasUnknownQueue = [...this.drained].some((path) => isUnknown(path) && !this.topics.has(path));
+  }
+
+  /** A drain reads a dead-letter topic, and forwards nowhere. */
+  isDrain({ topic, deadLetter, unknown }: Subscription): Maybe {
+    if (deadLetter) return false;
+    if (this.drained.has(topic)) return true;
+    const mayReadAQueue = unknown.topic && !this.topics.has(topic) && this.drained.size > 0;
+    return this.hasUnknownQueue || mayReadAQueue ? undefined : false;
+  }
+
+  private loopsBack({ topic, deadLetter }: Subscription): boolean {
+    if (!deadLetter) return false;
+    if (!this.sources.has(topic)) return deadLetter.topic === topic;
+    const reached = new Set([deadLetter.topic]);
+    for (const next of reached) {
+      for (const reader of this.readers.get(next) ?? []) if (reader.deadLetter) reached.add(reader.deadLetter.topic);
+    }
+    return reached.has(topic);
+  }
+}

@@ -1,0 +1,119 @@
+// What each subscription is meant to do. For a row, its table says so, whatever the program made of it.
+import { AlertIndex, thresholdsOn } from "../model/alerts/watchers";
+import { groupBy } from "../model/group-by";
+import { successorAmong } from "../model/moves";
+import { splitFilter } from "../model/replay-filter";
+import type { ResolvedTable } from "../model/resolved";
+import {
+  byPath,
+  byQueue,
+  deliveryOf,
+  type AlertPolicy,
+  type Grant,
+  type Subscription,
+  type Topology,
+} from "../model/topology";
+import { isUnknown } from "../model/unknown";
+import { topologyOf } from "../table/expand";
+import { ROLES } from "../table/expand/project";
+
+/** An alert that a scene expects to open. */
+export interface ExpectedAlert {
+  /** Its policy's declared name. */
+  readonly policy: string;
+  readonly above: number;
+  readonly for: number;
+}
+
+export interface Expectation {
+  readonly intended: Subscription;
+  /** The name of the subscription that takes over from this one, and is played in its place. */
+  readonly movingTo?: string;
+  readonly isolateReplays: boolean;
+  readonly rowFilter?: string;
+  /** Its dead-letter policy, if that names a topic which is declared here. */
+  readonly forwarding?: Subscription["deadLetter"];
+  readonly drain?: Subscription;
+  /** The members who are meant to be able to replay its dead letters. */
+  readonly operators: readonly string[];
+  readonly ageAlert?: ExpectedAlert;
+  readonly depthAlert?: ExpectedAlert;
+  /** The age at which the depth alert also opens for a few dead letters. */
+  readonly forgottenAfter?: number;
+}
+
+export function expectations(deployed: Topology, tables: readonly ResolvedTable[]): Expectation[] {
+  const ofTables = tables.map(topologyOf);
+  const deployedByPath = byPath(deployed.subscriptions);
+  const all = [
+    ...ofTables.flatMap(({ subscriptions }) => subscriptions),
+    ...deployed.subscriptions.filter(({ row }) => !row),
+  ];
+  const topics = byPath([...ofTables, deployed].flatMap((each) => each.topics));
+  const readers = groupBy(all, ({ topic }) => topic);
+  const queues = byQueue(all);
+  const successorOf = successorAmong(all);
+  const alertsOn = expectedAlerts(ofTables, deployed);
+  const holdersOf = expectedHolders(ofTables, deployed);
+  const isDrain = ({ row, topic, deadLetter }: Subscription): boolean =>
+    row ? row.role === "drain" : queues.has(topic) && !deadLetter;
+
+  return all
+    .filter((each) => !isDrain(each))
+    .map((subscription) => {
+      const { path, deadLetter } = subscription;
+      // A topic that is an Output is known only by the stand-in that was deployed for it.
+      const topic = isUnknown(subscription.topic) ? (deployedByPath.get(path)?.topic ?? "") : subscription.topic;
+      const intended = { ...subscription, topic };
+      const drains = (readers.get(deadLetter?.topic ?? "") ?? []).filter((each) => deliveryOf(each) === "pull");
+      const drain = drains.find(({ filter }) => !filter) ?? drains[0];
+      const [depthAlert] = alertsOn(drain, "depth");
+      const { isolateReplays, filter: rowFilter } = splitFilter(subscription);
+      const publishers = holdersOf(topic, ROLES.publish);
+      return {
+        intended,
+        movingTo: successorOf(path)?.name,
+        isolateReplays,
+        rowFilter,
+        forwarding: deadLetter && topics.has(deadLetter.topic) ? deadLetter : undefined,
+        drain,
+        operators: holdersOf(drain?.path, ROLES.view).filter((member) => publishers.includes(member)),
+        ageAlert: alertsOn(intended, "age")[0],
+        depthAlert,
+        forgottenAfter: alertsOn(drain, "age").find(({ policy }) => policy === depthAlert?.policy)?.above,
+      };
+    });
+}
+
+/** Gives the alerts on a subscription, the easiest to open first. A row is held to its table's own alerts. */
+function expectedAlerts(
+  ofTables: readonly Topology[],
+  deployed: Topology,
+): (watched: Subscription | undefined, signal: "depth" | "age") => ExpectedAlert[] {
+  const policies = [
+    // The expiry alerts open only near the end of retention, which no scene waits for.
+    ...ofTables.flatMap(({ alertPolicies }) => alertPolicies.filter(({ key }) => !key?.endsWith("Expiry"))),
+    ...deployed.alertPolicies.filter(({ key }) => !key),
+  ];
+  const index = new AlertIndex(policies);
+  const names = new Map<AlertPolicy, string>(policies.map((policy) => [policy, policy.declaration.name]));
+  return (watched, signal) =>
+    (watched ? thresholdsOn(watched, signal, index) : [])
+      .filter(({ policy }) => !watched?.row || policy.key)
+      .map((watcher) => ({ ...watcher, policy: names.get(watcher.policy) ?? "" }));
+}
+
+/** Gives the members who are meant to hold a role. One that is an Output is known only by its deployed stand-in. */
+function expectedHolders(
+  ofTables: readonly Topology[],
+  deployed: Topology,
+): (path: string | undefined, role: string) => string[] {
+  const index = (grants: readonly Grant[]) => groupBy(grants, ({ resource, role }) => `${resource} ${role}`);
+  const intended = index(ofTables.flatMap(({ grants }) => grants));
+  const found = index(deployed.grants);
+  return (path, role) => {
+    const grants = intended.get(`${path} ${role}`) ?? [];
+    const known = grants.some(({ member }) => isUnknown(member)) ? (found.get(`${path} ${role}`) ?? []) : grants;
+    return known.map(({ member }) => member);
+  };
+}

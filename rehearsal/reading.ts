@@ -1,0 +1,45 @@
+// What is to be rehearsed: the resources that a stack's program declares, or those of a plan.
+import { getHeapStatistics } from "node:v8";
+import { findingsIn } from "../model/judge";
+import { shortName } from "../model/paths";
+import { readDeclared } from "../model/read/declared";
+import { readWholePlan } from "../review/plan-file";
+import { NOTHING_READ, readStack, readTable, requireWhole, type Reading } from "../review/program";
+import { openStack } from "../review/program/stacks";
+
+export interface ToRehearse {
+  /** Undefined for a plan. */
+  readonly stack?: string;
+  readonly reading: Reading;
+}
+
+/** Always runs the program, so that a fault in the components themselves fails the rehearsal. */
+export async function readStackToRehearse(asked: string | undefined): Promise<ToRehearse> {
+  const { stack, directory } = openStack(asked);
+  // A table tells its size at once, where its program could run for minutes first.
+  if (stack.hasTable) requireRoomFor(readTable(stack));
+  return { stack: stack.name, reading: requireRoomFor(requireWhole(await readStack(stack, directory))) };
+}
+
+export async function readPlanToRehearse(file: string): Promise<ToRehearse> {
+  const { tool, after, unseen } = await readWholePlan(file);
+  const refusals = findingsIn(readDeclared(after), tool)
+    .filter(({ code }) => code === "refused")
+    .map(({ resource, fix }) => `\n  ${shortName(resource)}: ${fix}`);
+  if (refusals.length > 0) throw new Error(`Google would refuse the plan:${refusals.join("")}`);
+  return { reading: requireRoomFor({ ...NOTHING_READ, declared: after, unseen }) };
+}
+
+/** Measured, with some to spare. A table's row has 14 resources. */
+const BYTES_A_RESOURCE = 40_000;
+
+const inMegabytes = (bytes: number): number => Math.ceil(bytes / 2 ** 20);
+
+function requireRoomFor(reading: Reading): Reading {
+  const resources = reading.declared.length;
+  const needed = inMegabytes(resources * BYTES_A_RESOURCE);
+  const limit = inMegabytes(getHeapStatistics().heap_size_limit);
+  if (needed <= limit) return reading;
+  const fix = `run it with NODE_OPTIONS=--max-old-space-size=${needed}, or split the stack`;
+  throw new Error(`${resources} resources need about ${needed} MB, and Node has ${limit} MB; ${fix}`);
+}
