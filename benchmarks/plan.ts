@@ -52,7 +52,8 @@ async function main(): Promise<void> {
   try {
     writeFileSync(join(cwd, "main.tf"), CONFIGURATION);
     await run("tofu", "init");
-    const [theirs, ours]: [number[], number[]] = [[], []];
+    const theirs: number[] = [];
+    const ours: number[] = [];
     for (let round = 0; round < ROUNDS; round++) {
       theirs.push((await run("tofu", "plan", "-out=tfplan")).seconds);
       if (round === 0) writeFileSync(join(cwd, "plan.json"), (await run("tofu", "show", "-json", "tfplan")).stdout);

@@ -21,10 +21,12 @@ export function addFlags<
   return command as Command<Args, Extract<ValuesOf<Flags, Earlier>, OptionValues>>;
 }
 
+export const STACK_FLAG = "-s, --stack <name>";
+
 /** `--cwd` is the program's own flag, so every command has it already. */
 export const PROJECT_FLAGS = [
   new Option("--project <id>", "the Google Cloud project").conflicts("stack"),
-  new Option("-s, --stack <name>", "take the project from this stack's gcp:project"),
+  new Option(STACK_FLAG, "take the project from this stack's gcp:project"),
 ] as const;
 
 export const CONSENT_FLAGS = [

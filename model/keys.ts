@@ -6,12 +6,12 @@ import { anyOf, emptied, gains, gone, higher, isSet, loses, lower, type Risk, ty
 import { deliveryOf, isServiceAgent, type Flat } from "./topology";
 
 /** A key is either read from the resolved row, or has no value of its own, since `diff` sees its effect elsewhere. */
-type Key<Resolved> = { readonly weakens?: Risk } & (
+type KeyLine<Resolved> = { readonly weakens?: Risk } & (
   { readonly read: (resolved: Resolved) => Value } | { readonly seenIn: string }
 );
 
 /** By the dotted key that people write. */
-type Keys<Resolved> = Readonly<Record<string, Key<Resolved>>>;
+type KeyTable<Resolved> = Readonly<Record<string, KeyLine<Resolved>>>;
 
 const valuesOf = (members: readonly Member[] | undefined): Value => members?.map(({ value }) => value);
 
@@ -30,7 +30,7 @@ const EVERY_ROW = {
   protect: { seenIn: "the resource's declaration", weakens: gone },
   omit: { seenIn: "the resource's removal" },
   allow: { seenIn: "nothing that is deployed" },
-} satisfies Keys<unknown>;
+} satisfies KeyTable<unknown>;
 
 export const TOPIC_KEYS = {
   ...EVERY_ROW,
@@ -41,7 +41,7 @@ export const TOPIC_KEYS = {
   "schema.type": { seenIn: "the schema's resource" },
   "schema.definition": { seenIn: "the schema's resource" },
   "schema.file": { seenIn: "schema.definition" },
-} satisfies Keys<ResolvedTopic>;
+} satisfies KeyTable<ResolvedTopic>;
 
 export const SUBSCRIPTION_KEYS = {
   ...EVERY_ROW,
@@ -65,12 +65,12 @@ export const SUBSCRIPTION_KEYS = {
   "deadLetter.retention": { seenIn: "the drain's fields" },
   "push.secretFrom": { read: ({ push }) => push?.secretFrom, weakens: isSet },
   alerts: { seenIn: "ALERT_KEYS" },
-} satisfies Keys<ResolvedSubscription>;
+} satisfies KeyTable<ResolvedSubscription>;
 
 /** The keys of a subscription's row that belong to its queue. */
 export const QUEUE_KEYS = {
   "deadLetter.subscribers": { read: ({ subscribers }) => valuesOf(subscribers), weakens: widerOrNone },
-} satisfies Keys<ResolvedQueue>;
+} satisfies KeyTable<ResolvedQueue>;
 
 interface AlertOnRow extends Alert {
   /** The threshold of its first condition. */
@@ -97,7 +97,7 @@ export const ALERT_KEYS = {
     read: ({ key, threshold, retention }) => (key.endsWith("Expiry") ? retention - threshold : undefined),
     weakens: lower,
   },
-} satisfies Keys<AlertOnRow>;
+} satisfies KeyTable<AlertOnRow>;
 
 export const TOP_LEVEL_KEYS = {
   topics: { seenIn: "TOPIC_KEYS" },
@@ -112,17 +112,17 @@ export const TOP_LEVEL_KEYS = {
   dashboard: { read: ({ dashboard }) => dashboard },
   "quarantine.bucket": { read: ({ quarantine }) => quarantine?.bucket, weakens: gone },
   viewerRoles: { read: ({ viewerRoles }) => viewerRoles, weakens: isSet },
-} satisfies Keys<ResolvedTable>;
+} satisfies KeyTable<ResolvedTable>;
 
 /** Keys that no table has, for what a program declares by itself. */
-const PROGRAM_KEYS: Keys<unknown> = {
+const PROGRAM_KEYS: KeyTable<unknown> = {
   "deadLetter.publishers": { seenIn: "the grants on a dead-letter topic", weakens: gains },
   notificationChannels: { seenIn: "an alert policy", weakens: loses },
   enabled: { seenIn: "an alert policy", weakens: gone },
 };
 
 /** The value of each key that has one. */
-export function readKeys<Resolved>(keys: Keys<Resolved>, resolved: Resolved): Flat {
+export function readKeys<Resolved>(keys: KeyTable<Resolved>, resolved: Resolved): Flat {
   const values = Object.entries(keys).map(
     ([name, key]) => [name, "read" in key ? key.read(resolved) : undefined] as const,
   );
@@ -153,7 +153,7 @@ function asSection(section: string, values: Flat): [string, Value][] {
 export function risksOf(dotted: string): Risk[] {
   const [section, name, inner] = dotted.split(".");
   if ((section === "alerts" || section === "channels") && name && !inner) return [gone];
-  const tables: Keys<never>[] =
+  const tables: KeyTable<never>[] =
     section === "alerts" ? [ALERT_KEYS] : [TOPIC_KEYS, SUBSCRIPTION_KEYS, QUEUE_KEYS, TOP_LEVEL_KEYS, PROGRAM_KEYS];
   const key = section === "alerts" && inner ? inner : dotted;
   return tables.flatMap((keys) => keys[key]?.weakens ?? []);

@@ -10,7 +10,8 @@ export interface Evaluation {
   readonly peakMegabytes: number;
 }
 
-async function main(program: string, config: string): Promise<void> {
+async function main(): Promise<void> {
+  const [program = "index.ts", config = "{}"] = process.argv.slice(2);
   const declared: Evaluation["declared"] = {};
   const mocks: pulumi.runtime.Mocks = {
     newResource({ type, name, inputs, custom }) {
@@ -20,12 +21,12 @@ async function main(program: string, config: string): Promise<void> {
     call: () => ({}),
   };
   await pulumi.runtime.setMocks(mocks, "bench", "prod");
-  pulumi.runtime.setAllConfig(JSON.parse(config) as Record<string, string>);
+  pulumi.runtime.setAllConfig(JSON.parse(config));
   register();
   process.once("beforeExit", () =>
     console.log(JSON.stringify({ declared, peakMegabytes: process.resourceUsage().maxRSS / 1024 })),
   );
-  await pulumi.runtime.runInPulumiStack(async () => require(resolve(program)) as unknown);
+  await pulumi.runtime.runInPulumiStack(async () => require(resolve(program)));
 }
 
-void main(process.argv[2]!, process.argv[3]!);
+void main();

@@ -12,7 +12,6 @@ import { ROOT, writeProject } from "./project";
 const ROUNDS = Number(process.argv[2] ?? 3);
 /** Commands that take a fraction of a second are repeated more. */
 const QUICK_ROUNDS = 5 * ROUNDS;
-const SIZES = [50, 500];
 
 interface Timed {
   readonly seconds: number;
@@ -22,20 +21,22 @@ interface Timed {
 const folder = mkdtempSync(join(tmpdir(), "bench-"));
 const results = new Results("Stack");
 
-/** Each run is a folder, then Node's arguments. They take turns, so that a slow minute falls on all of them. */
-function time(rounds: number, ...runs: string[][]): Timed[] {
-  const all = Array.from({ length: rounds }, () =>
-    runs.map(([cwd = "", ...args]): Timed => {
-      const start = performance.now();
-      const output = execFileSync(process.execPath, args, {
-        cwd: join(folder, cwd),
-        maxBuffer: Infinity,
-        stdio: "pipe",
-      });
-      return { output: output.toString(), seconds: (performance.now() - start) / 1000 };
-    }),
-  );
-  return runs.map((_, at) => ({ ...all[0]![at]!, seconds: median(all.map((round) => round[at]!.seconds)) }));
+/** A folder, and Node's arguments. */
+type Run = readonly [cwd: string, ...args: string[]];
+
+function timeOnce([cwd, ...args]: Run): Timed {
+  const start = performance.now();
+  const output = execFileSync(process.execPath, args, { cwd: join(folder, cwd), maxBuffer: Infinity, stdio: "pipe" });
+  return { output: output.toString(), seconds: (performance.now() - start) / 1000 };
+}
+
+/** The runs take turns, so that a slow minute falls on all of them. Gives a run's median, and its first output. */
+function timeInTurns(rounds: number, runs: readonly Run[]): (run: Run) => Timed {
+  const timings = Array.from({ length: rounds }, () => runs.map((run) => ({ run, ...timeOnce(run) }))).flat();
+  return (run) => {
+    const own = timings.filter((each) => each.run === run);
+    return { output: own[0]?.output ?? "", seconds: median(own.map(({ seconds }) => seconds)) };
+  };
 }
 
 function compare(label: string, ours: number, other: number, most: number, unit = "s"): void {
@@ -50,37 +51,38 @@ function compare(label: string, ours: number, other: number, most: number, unit 
 
 /** Returns the seconds that our program takes. */
 function programs(rows: number): number {
-  const evaluate = (cwd: string, main: string, config: object): string[] => [
+  const evaluate = (cwd: string, main: string, config: object): Run => [
     join(String(rows), cwd),
     join(__dirname, "evaluate.js"),
     main,
     JSON.stringify({ "gcp:project": "demo-bench", "bench:rows": String(rows), ...config }),
   ];
-  const [ours, clone, tuned, plain] = time(
-    ROUNDS,
-    evaluate(".", "index.ts", { "bench:table": "table.yaml" }),
-    evaluate(".", "clone/index.ts", { "bench:table": "table.yaml" }),
-    evaluate(".", "tuned.ts", { "bench:tuned": "true" }),
-    evaluate("default", "index.ts", {}),
-  ).map(({ seconds, output }) => ({ seconds, ...(JSON.parse(output) as Evaluation) }));
-  for (const other of [clone, tuned, plain]) assert.deepEqual(other!.declared, ours!.declared);
+  const runs = {
+    installed: evaluate(".", "index.ts", { "bench:table": "table.yaml" }),
+    fromSource: evaluate(".", "clone/index.ts", { "bench:table": "table.yaml" }),
+    tuned: evaluate(".", "tuned.ts", { "bench:tuned": "true" }),
+    plain: evaluate("default", "index.ts", {}),
+  };
+  const timingOf = timeInTurns(ROUNDS, Object.values(runs));
+  const resultOf = (run: Run): Timed & Evaluation => ({ ...timingOf(run), ...JSON.parse(timingOf(run).output) });
+  for (const run of Object.values(runs)) assert.deepEqual(resultOf(run).declared, resultOf(runs.installed).declared);
 
-  for (const [label, { seconds, peakMegabytes }] of [
-    ["Installed", ours!],
-    ["From source", clone!],
-  ] as const) {
-    compare(`${label}, ${rows} rows: time to plain`, seconds, plain!.seconds, 0.5);
-    compare(`${label}, ${rows} rows: time to tuned`, seconds, tuned!.seconds, 1.2);
-    compare(`${label}, ${rows} rows: memory to tuned`, peakMegabytes, tuned!.peakMegabytes, 1.2, "MB");
+  const plain = resultOf(runs.plain);
+  const tuned = resultOf(runs.tuned);
+  for (const [label, run] of Object.entries({ Installed: runs.installed, "From source": runs.fromSource })) {
+    const { seconds, peakMegabytes } = resultOf(run);
+    compare(`${label}, ${rows} rows: time to plain`, seconds, plain.seconds, 0.5);
+    compare(`${label}, ${rows} rows: time to tuned`, seconds, tuned.seconds, 1.2);
+    compare(`${label}, ${rows} rows: memory to tuned`, peakMegabytes, tuned.peakMegabytes, 1.2, "MB");
   }
-  return ours!.seconds;
+  return timingOf(runs.installed).seconds;
 }
 
 function commands(): void {
-  const cli = (rows: number, ...args: string[]): string[] => [String(rows), join(ROOT, "dist/cli/main.js"), ...args];
-  const pair = (label: string, most: number, rounds: number, ours: string[], other: string[]): void => {
-    const [first, second] = time(rounds, ours, other);
-    compare(label, first!.seconds, second!.seconds, most);
+  const cli = (rows: number, ...args: string[]): Run => [String(rows), join(ROOT, "dist/cli/main.js"), ...args];
+  const pair = (label: string, most: number, rounds: number, ours: Run, other: Run): void => {
+    const timingOf = timeInTurns(rounds, [ours, other]);
+    compare(label, timingOf(ours).seconds, timingOf(other).seconds, most);
   };
   for (const args of [["check"], ["diff", "--base", "HEAD"], ["rehearse"]]) {
     const rounds = args[0] === "rehearse" ? ROUNDS : QUICK_ROUNDS;
@@ -91,9 +93,9 @@ function commands(): void {
 }
 
 try {
-  for (const rows of [1, ...SIZES]) writeProject(join(folder, String(rows)), rows);
-  const [small, large] = SIZES.map(programs);
-  compare("Program, 500 rows to 50", large!, small!, 12);
+  for (const rows of [1, 50, 500]) writeProject(join(folder, String(rows)), rows);
+  const small = programs(50);
+  compare("Program, 500 rows to 50", programs(500), small, 12);
   commands();
 } finally {
   results.print();

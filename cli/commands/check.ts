@@ -2,6 +2,7 @@ import { Option, type Command } from "@commander-js/extra-typings";
 import { checkPlan } from "../../review/check-plan";
 import { checkStacks } from "../../review/check-stacks";
 import { UsageError } from "../../text/errors";
+import { STACK_FLAG } from "../flags";
 import { printJson } from "../output";
 import { whileWorking } from "../progress";
 import { annotate } from "../reports/annotations";
@@ -11,7 +12,7 @@ import { allowOption, planOption } from "../review-options";
 export function define(command: Command): void {
   command
     .argument("[file]", "a table on its own, instead of the stack files")
-    .option("-s, --stack <name>", "one stack (default: all)")
+    .option(STACK_FLAG, "one stack (default: all)")
     .addOption(planOption().conflicts("format"))
     .addOption(allowOption())
     .option("--strict", "fail on warnings too, and with --plan where it cannot tell")

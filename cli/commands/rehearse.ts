@@ -1,7 +1,7 @@
 import type { Command } from "@commander-js/extra-typings";
 import { passes, rehearse } from "../../rehearsal";
 import { readPlanToRehearse, readStackToRehearse } from "../../rehearsal/reading";
-import { STACK_FLAG } from "../../review/program/stacks";
+import { STACK_FLAG } from "../flags";
 import { countResources } from "../inventory";
 import { printJson } from "../output";
 import { progressBar, whileWorking } from "../progress";

@@ -1,7 +1,8 @@
 import type { Command } from "@commander-js/extra-typings";
 import { stringify } from "yaml";
 import { readStack, requireWhole } from "../../review/program";
-import { openStack, STACK_FLAG } from "../../review/program/stacks";
+import { openStack } from "../../review/program/stacks";
+import { STACK_FLAG } from "../flags";
 import { printable } from "../../text/printable";
 import { permissionsFor } from "../../table/expand/permissions";
 import { isOurAddress } from "../../table/expand/rows";

@@ -1,11 +1,11 @@
 import { once } from "node:events";
 import { InvalidArgumentError, Option, type Command } from "@commander-js/extra-typings";
-import { openStack, STACK_FLAG } from "../../review/program/stacks";
+import { openStack } from "../../review/program/stacks";
 import { deployStack } from "../../rehearsal/deploy";
 import { HARSH_BEHAVIOURS, startSandbox, type HarshBehaviour } from "../../sandbox";
 import { messageOf, UsageError } from "../../text/errors";
 import { memberIn, parseMember } from "../../table/values/member";
-import { addFlags, type ValuesOf } from "../flags";
+import { addFlags, STACK_FLAG, type ValuesOf } from "../flags";
 import { describeResources } from "../inventory";
 import { note, print } from "../output";
 import { whileWorking } from "../progress";

@@ -1,4 +1,4 @@
-// In GitHub Actions, what has a position also appears at its line in the pull request.
+// In GitHub Actions, a problem that has a position also appears at its line in the pull request.
 import { relative, resolve } from "node:path";
 import type { Position } from "../../model/topology";
 import { findProject } from "../../table/files/folder";

@@ -12,6 +12,7 @@ interface Findings {
 /** `subject` is the project, or whatever else was judged. */
 export function showFindings(subject: string, { topics, subscriptions, findings, allowed }: Findings): void {
   const lines = findings.map(({ severity, code, resource, address, message, fix, command }) => {
+    // A URN loses its parents' types, and a path in the judged project becomes `topic NAME`.
     const name =
       address?.replace(/^[^.]*\$/, "") ?? resource.replace(new RegExp(`^projects/${subject}/(\\w+)s/`), "$1 ");
     const title = `${paint(COLOURS[severity], `${severity} [${code}]`)} ${paint("bold", printable(name))}`;

@@ -66,11 +66,11 @@ function judgeGrant(resource: string, source: Subscription, facts: Facts): Verdi
   if (isUnseen(agent)) return [unread(`projects/${projectOf(source.path)}`, agent)];
 
   // The project is read first, since a grant there saves a call for each subscription.
-  const onProject = accessOf(agent, role, facts.grantsOn(`projects/${projectOf(resource)}`));
+  const onProject = standingOf(agent, role, facts.grantsOn(`projects/${projectOf(resource)}`));
   if (onProject.isGranted) return [];
   const grants = facts.grantsOn(resource);
   if (isUnseen(grants)) return [unread(...unreadableGrants(resource, grants, facts))];
-  const onResource = accessOf(agent, role, grants);
+  const onResource = standingOf(agent, role, grants);
   if (onResource.isGranted) return [];
 
   const flags = [`--member=${agent}`, `--role=${role}`];
@@ -84,13 +84,13 @@ function judgeGrant(resource: string, source: Subscription, facts: Facts): Verdi
   return [{ message, fix: `Grant the agent ${role}, which does no harm twice.`, command, isUncertain: true }];
 }
 
-interface Access {
+interface Standing {
   readonly isGranted: boolean;
   /** Why the agent may have the role all the same. */
   readonly doubt?: string;
 }
 
-function accessOf(agent: string, needed: string, grants: Answer<readonly Grant[]>): Access {
+function standingOf(agent: string, needed: string, grants: Answer<readonly Grant[]>): Standing {
   if (isUnseen(grants))
     return { isGranted: false, doubt: "the grants on its project need roles/iam.securityReviewer to read" };
   let doubt: string | undefined;

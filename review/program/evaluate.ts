@@ -1,7 +1,7 @@
 // Runs a stack's Pulumi program as a first preview would, with no engine, provider, state or credentials.
-import { fork } from "node:child_process";
+import { fork, type ChildProcess } from "node:child_process";
 import { once } from "node:events";
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Declared } from "../../model/topology";
 import { SECRET, unknownFrom } from "../../model/unknown";
@@ -18,60 +18,61 @@ export interface Evaluation extends Ending {
 /** Secrets are never decrypted here. The stand-in passes for a token or a URL, and its mark exempts it from checks. */
 const secretStandIn = (key: string): string => `https://example.com/${key}/${SECRET}`;
 const TIME_LIMIT_MINUTES = 10;
-/** Linux allows 128 KB, with the variable's name. */
-const MOST_BYTES_IN_A_VARIABLE = 128 * 1024 - "PULUMI_CONFIG=\0".length;
 
 /** `directory` has the Pulumi.yaml. */
 export async function evaluate(stack: Stack, directory: string): Promise<Evaluation> {
-  const { name, projectName, program } = stack;
-  const { main = ".", runtime, options } = program;
+  const { main = ".", runtime } = stack.program;
   const failed = (error: string): Evaluation => ({ error, resolutions: [], declared: [], unseen: [] });
-  const entry = statSync(resolve(directory, main), { throwIfNoEntry: false });
   if (runtime !== "nodejs") return failed(`its runtime is ${runtime}, and only nodejs can be run here`);
-  if (!entry) return failed(`there is no ${main}, which Pulumi.yaml names as main`);
+  if (!existsSync(resolve(directory, main))) return failed(`there is no ${main}, which Pulumi.yaml names as main`);
 
-  const environment = environmentOf(stack);
-  if (process.platform === "linux" && Buffer.byteLength(environment.PULUMI_CONFIG ?? "") > MOST_BYTES_IN_A_VARIABLE)
-    return failed(
-      "its config is over the 128 KB that Pulumi can hand to a program; move the table to a file of its own",
-    );
-
-  const cwd = resolve(directory, entry.isDirectory() ? main : dirname(main));
   const project = stack.project ?? unknownFrom("the provider's project");
-  const registry = new Registry(`urn:pulumi:${name}::${projectName}::`, project);
+  const registry = new Registry(`urn:pulumi:${stack.name}::${stack.projectName}::`, project);
   const monitor = await startMonitor(registry);
+  try {
+    const child = launch(stack, directory, monitor.address);
+    let ending: Ending | undefined;
+    // The first error is the cause of any later one.
+    child.on("message", (message: Ending) => (ending = ending?.error ? ending : message));
+    const [code] = await once(child, "close");
+
+    const cutShort = child.killed
+      ? `it ran for more than ${TIME_LIMIT_MINUTES} minutes`
+      : "it exited before it had finished";
+    const error =
+      ending?.error ?? monitor.errors[0] ?? registry.errors[0] ?? (ending && code === 0 ? undefined : cutShort);
+    return { error, resolutions: ending?.resolutions ?? [], declared: registry.declared, unseen: [...monitor.unseen] };
+  } catch (error) {
+    if (!(error instanceof Error && "code" in error && error.code === "E2BIG")) throw error;
+    return failed("its config is too large for Pulumi to hand to a program; move the table to a file of its own");
+  } finally {
+    monitor.close();
+  }
+}
+
+function launch(stack: Stack, directory: string, monitor: string): ChildProcess {
+  const { main = ".", options } = stack.program;
+  const entry = resolve(directory, main);
+  const isFolder = statSync(entry).isDirectory();
   const flags = {
-    monitor: monitor.address,
-    engine: monitor.address,
-    project: projectName,
-    stack: name,
+    monitor,
+    engine: monitor,
+    project: stack.projectName,
+    stack: stack.name,
     "root-directory": directory,
+    organization: "organization",
   };
-  const args = [
-    ...Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`),
-    "--organization=organization",
-    "--dry-run",
-  ];
+  const args = [...Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`), "--dry-run"];
+  // The built file, also when this one runs from its source, as in tests.
   const compiled = join(dirname(require.resolve("reliable-pubsub/package.json")), "dist/review/program/child.js");
-  const child = fork(compiled, [...args, entry.isDirectory() ? "." : basename(main)], {
-    cwd,
-    env: { ...process.env, ...environment },
+  return fork(compiled, [...args, isFolder ? "." : basename(entry)], {
+    cwd: isFolder ? entry : dirname(entry),
+    env: { ...process.env, ...environmentOf(stack) },
     execArgv: options.nodeargs?.split(/\s+/).filter(Boolean) ?? [],
     // Whatever the program prints is not our result, so it goes to standard error.
     stdio: ["ignore", 2, 2, "ipc"],
     timeout: TIME_LIMIT_MINUTES * 60_000,
   });
-  let ending: Ending | undefined;
-  // The first error is the cause of any later one.
-  child.on("message", (message: Ending) => (ending = ending?.error ? ending : message));
-  const [code] = await once(child, "close").finally(() => monitor.close());
-
-  const cutShort = child.killed
-    ? `it ran for more than ${TIME_LIMIT_MINUTES} minutes`
-    : "it exited before it had finished";
-  const error =
-    ending?.error ?? monitor.errors[0] ?? registry.errors[0] ?? (ending && code === 0 ? undefined : cutShort);
-  return { error, resolutions: ending?.resolutions ?? [], declared: registry.declared, unseen: [...monitor.unseen] };
 }
 
 /** What Pulumi's language host would set. */

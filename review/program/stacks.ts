@@ -2,8 +2,6 @@ import { findProject, onDisk } from "../../table/files/folder";
 import { Project, type Stack } from "../../table/files/stack";
 import { UsageError } from "../../text/errors";
 
-export const STACK_FLAG = "-s, --stack <name>";
-
 /** The Pulumi project that the working directory is in. */
 export function openProject(from = "."): { project: Project; directory: string } {
   const directory = findProject(from);

@@ -69,7 +69,7 @@ const CHARTS = [
   METRICS.expiredAcks,
 ];
 
-/** Has no zero, false or empty value: Google drops those, and they would show as a change for ever. */
+/** The JSON has no zero, false or empty value. Google drops those, and each preview would then show a change. */
 export function dashboardFields({ project, namePrefix, labels }: ResolvedTable): Json {
   const widgets = CHARTS.map((metric) => {
     const timeSeriesFilter = query(metric, project, namePrefix && `starts_with("${namePrefix}")`);

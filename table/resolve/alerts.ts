@@ -8,14 +8,14 @@ import type { AlertRows } from "../schema/alerts";
 import { didYouMean, type Scope } from "./scope";
 
 /** The subscription or drain that alerts watch. */
-interface Watched {
+interface WatchedRow {
   readonly retention: number;
   readonly ackDeadline: number;
   readonly isPush?: boolean;
 }
 
 /** What a threshold must fit into. */
-interface Timing extends Watched {
+interface Timing extends WatchedRow {
   /** Returns a written age, and reports it if retention ends first. */
   readonly reachable: (key: string, seconds: number | null | undefined) => number | undefined;
   /** Returns a built-in age, lowered if a written `for` would otherwise end after retention. */
@@ -65,19 +65,19 @@ export const SOURCE_ALERTS = (Object.keys(ALERT_DEFAULTS) as AlertKey[]).filter(
 export function resolveAlerts(
   wanted: readonly AlertKey[],
   rows: AlertRows | null | undefined,
-  watched: Watched,
+  watched: WatchedRow,
   at: Path,
   scope: Scope,
 ): Alert[] {
   if (rows === null) return [];
-  const forAll = knownChannels(rows?.channels, [...at, "channels"], scope) ?? scope.channels;
+  const rowChannels = knownChannels(rows?.channels, [...at, "channels"], scope) ?? scope.channels;
 
   return wanted.flatMap(<K extends AlertKey>(key: K): Alert[] => {
     const written = rows?.[key];
     if (written === null || (!written && !ALERT_DEFAULTS[key].on)) return [];
     const keys = (written ?? {}) as WrittenAlert<K>;
     const severity = keys.severity ?? ALERT_DEFAULTS[key].severity;
-    const channels = (knownChannels(keys.channels, [...at, key, "channels"], scope) ?? forAll)
+    const channels = (knownChannels(keys.channels, [...at, key, "channels"], scope) ?? rowChannels)
       .filter(
         ({ minSeverity }) =>
           !minSeverity || ALERT_SEVERITIES.indexOf(severity) >= ALERT_SEVERITIES.indexOf(minSeverity),

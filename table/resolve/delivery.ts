@@ -17,7 +17,7 @@ interface DeliveryScope extends Pick<Scope, "isSandbox" | "project"> {
   readonly error: (key: string, message: string) => void;
 }
 
-type Written<K extends keyof Delivery> = NonNullable<SubscriptionRow[K]>;
+type DeliveryKeys<K extends keyof Delivery> = NonNullable<SubscriptionRow[K]>;
 
 /** How a row delivers, if not by pull. */
 export function resolveDelivery(
@@ -40,7 +40,7 @@ export function resolveDelivery(
   };
 }
 
-function resolvePush(keys: Written<"push">, { project, isSandbox, error }: DeliveryScope): Delivery["push"] {
+function resolvePush(keys: DeliveryKeys<"push">, { project, isSandbox, error }: DeliveryScope): Delivery["push"] {
   const { serviceAccount, unwrap = false, ...push } = written(keys);
   if (!push.endpoint === !push.secretFrom) error("push.endpoint", "write either endpoint or secretFrom");
   if (!isSandbox && LOOPBACK_URL.test(push.endpoint ?? ""))
@@ -53,7 +53,7 @@ function resolvePush(keys: Written<"push">, { project, isSandbox, error }: Deliv
   return { ...push, unwrap, serviceAccount: serviceAccount && accountEmail(serviceAccount, project) };
 }
 
-function resolveBigQuery(keys: Written<"bigquery">, { project, error }: DeliveryScope): Delivery["bigquery"] {
+function resolveBigQuery(keys: DeliveryKeys<"bigquery">, { project, error }: DeliveryScope): Delivery["bigquery"] {
   const { table, serviceAccount, ...flags } = { ...BIGQUERY_FLAGS, ...written(keys) };
   if (flags.useTopicSchema && flags.useTableSchema)
     error("bigquery.useTableSchema", "got true, and so is useTopicSchema; keep one");
@@ -69,7 +69,7 @@ function resolveBigQuery(keys: Written<"bigquery">, { project, error }: Delivery
 }
 
 function resolveCloudStorage(
-  keys: Written<"cloudStorage">,
+  keys: DeliveryKeys<"cloudStorage">,
   { project, ackDeadline, error }: DeliveryScope,
 ): Delivery["cloudStorage"] {
   const { bucket, serviceAccount, format = "text", ...files } = written(keys);

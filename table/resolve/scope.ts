@@ -62,9 +62,11 @@ export function sorted<T>(rows: Readonly<Record<string, T>> | null | undefined):
   return Object.entries(rows ?? {}).sort(([a], [b]) => (a < b ? -1 : 1));
 }
 
+type WithoutNull<T> = { [K in keyof T]: Exclude<T[K], null> };
+
 /** A map without the keys that were switched off. */
-export function written<T extends object>(keys: T): { [K in keyof T]: Exclude<T[K], null> } {
-  return Object.fromEntries(Object.entries(keys).filter(([, value]) => value !== null)) as never;
+export function written<T extends object>(keys: T): WithoutNull<T> {
+  return Object.fromEntries(Object.entries(keys).filter(([, value]) => value !== null)) as WithoutNull<T>;
 }
 
 export function checkedProject(project: string | undefined, at: Path, report: Report): string {

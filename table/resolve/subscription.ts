@@ -36,22 +36,23 @@ export function resolveSubscription(
   const { project, report } = scope;
   const name = physicalName(row, at, scope);
   const { consumer, poisonHint, runbookUrl, filter: rowFilter, expiration } = written(keys);
-  const formerly = (keys.formerly ?? []).map((each) => physicalName(each, [...at, "formerly"], scope));
-  if (new Set([name, ...formerly]).size <= formerly.length)
-    report.error([...at, "formerly"], "a name stands twice, or is the row's own; a move always takes a new name");
   const source = { row, name, consumer, poisonHint, runbookUrl };
+  const formerly = resolveFormerly(name, keys, [...at, "formerly"], scope);
+
+  // A row that has moved keeps the queue of its oldest name.
   const elsewhere = queueElsewhere(keys, at, report);
   const queue =
     keys.deadLetter === null || elsewhere
       ? undefined
       : resolveQueue(keys.formerly?.[0] ?? row, keys, topic, [source], at, scope);
   const queueNames = elsewhere ?? (queue && { topic: queue.name, drain: queue.drain });
+
   const ordered = keys.ordered ?? topic.ordered ?? DEFAULTS.ordered;
-  if (keys.strictOrder && (!ordered || !queueNames || keys.bigquery || keys.cloudStorage))
-    report.error(
-      [...at, "strictOrder"],
-      "got true, which needs an ordered row with deadLetter on and a consumer; remove one or the other",
-    );
+  const isExport = Boolean(keys.bigquery ?? keys.cloudStorage);
+  if (keys.strictOrder && (!ordered || !queueNames || isExport)) {
+    const message = "got true, which needs an ordered row with deadLetter on and a consumer; remove one or the other";
+    report.error([...at, "strictOrder"], message);
+  }
   const isolateReplays = keys.isolateReplays ?? DEFAULTS.isolateReplays;
   const ackDeadline = keys.ackDeadline ?? Math.max(DEFAULTS.ackDeadline, keys.cloudStorage?.maxDuration ?? 0);
   const retention = resolveRetention(keys, at, report);
@@ -100,6 +101,14 @@ export function resolveSubscription(
   return { subscription, queue };
 }
 
+function resolveFormerly(name: string, { formerly = [] }: SubscriptionRow, at: Path, scope: Scope): string[] {
+  const earlier = formerly.map((each) => physicalName(each, at, scope));
+  if (new Set([name, ...earlier]).size <= earlier.length)
+    scope.report.error(at, "a name stands twice, or is the row's own; a move always takes a new name");
+  return earlier;
+}
+
+/** The dead-letter topic, if the row gives its path, which means that someone else owns the queue. */
 function queueElsewhere(
   { deadLetter }: SubscriptionRow,
   at: Path,

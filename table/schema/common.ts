@@ -15,7 +15,7 @@ export function labels(description: string): z.ZodType<Record<string, string> | 
   return section(byName(orOutput(labelValue), text(parseLabelKey)), description);
 }
 
-/** Never quoted in an error: people paste the secret itself here. */
+/** The name of a config key. It is never quoted in an error, since people paste the secret itself here. */
 export function secretFrom(holds: string): z.ZodType<string | null> {
   const configKey = (key: string): string =>
     /^([\w.-]+:)?[\w.-]+$/.test(key)
@@ -24,7 +24,7 @@ export function secretFrom(holds: string): z.ZodType<string | null> {
   return option(text(configKey, true), `The config key that holds ${holds}, read as a Pulumi secret.`);
 }
 
-/** Never quoted in an error: a URL can hold a token. */
+/** A URL is never quoted in an error, since it can hold a token. */
 export function httpsUrl({ orLoopback = false } = {}): z.ZodType<string> {
   return text((url) => {
     const hasScheme = /^https:\/\//i.test(url) || (orLoopback && LOOPBACK_URL.test(url));

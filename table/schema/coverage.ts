@@ -20,14 +20,16 @@ type InnerKeys<Section> = Section extends readonly unknown[]
 /** Compiles only if there is no `Missing`. */
 export type None<Missing extends never> = Missing;
 
-type Written = Exclude<DottedKeys<SubscriptionRow>, `alerts.${string}`>;
+type WrittenInRow = Exclude<DottedKeys<SubscriptionRow>, `alerts.${string}`>;
 type WrittenInAlert = { [K in AlertKey]: keyof NonNullable<AlertRows[K]> }[AlertKey];
 type WrittenAtTop = Exclude<DottedKeys<Table>, `${"defaults" | "adopt"}.${string}`>;
 type QuarantineSettings = DottedKeys<{ quarantine: BucketSettings }>;
 
 /** A key that is reported here needs a line in model/settings.ts if Google has a field for it, or else in model/keys.ts. */
 export type KeysThatDiffLacks = [
-  None<Exclude<Written, DottedKeys<SubscriptionSettings> | keyof typeof SUBSCRIPTION_KEYS | keyof typeof QUEUE_KEYS>>,
+  None<
+    Exclude<WrittenInRow, DottedKeys<SubscriptionSettings> | keyof typeof SUBSCRIPTION_KEYS | keyof typeof QUEUE_KEYS>
+  >,
   None<Exclude<DottedKeys<TopicRow>, DottedKeys<TopicSettings> | keyof typeof TOPIC_KEYS>>,
   None<Exclude<WrittenInAlert, keyof typeof ALERT_KEYS>>,
   None<Exclude<WrittenAtTop, QuarantineSettings | keyof typeof TOP_LEVEL_KEYS>>,
@@ -35,7 +37,7 @@ export type KeysThatDiffLacks = [
 
 /** A key that is reported here needs a line in table/schema/. */
 export type KeysThatTheSchemaLacks = [
-  None<Exclude<DottedKeys<SubscriptionSettings> | keyof typeof SUBSCRIPTION_KEYS, Written>>,
+  None<Exclude<DottedKeys<SubscriptionSettings> | keyof typeof SUBSCRIPTION_KEYS, WrittenInRow>>,
   None<
     Exclude<DottedKeys<TopicSettings> | keyof typeof TOPIC_KEYS, DottedKeys<TopicRow> | "schema.path" | "schema.adopt">
   >,

@@ -34,7 +34,7 @@ export function parseMember(text: string): string {
   );
 }
 
-/** A member who reads messages. The service agent's grants are the stack's own, and must not be declared twice. */
+/** A member who reads messages. That cannot be the service agent, whose grant would then be declared twice. */
 export function parseReader(text: string): string {
   const member = parseMember(text);
   return isServiceAgent(member)

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { cli, ROOT, run, stackFiles, tempProject } from "../support/project";
+import { cli, ROOT, run, stackFiles, tempFolder, tempProject } from "../support/project";
 import { oneRow } from "../support/table";
 
 const withRows = (count: number) => {
@@ -29,6 +29,14 @@ describe("reliable-pubsub rehearse", () => {
     const { code, stderr } = await cli(tempProject(stackFiles({ topics: { jobs: {} } })), "rehearse", "--only", "jobs");
     assert.match(stderr, /there is no subscription jobs; none is declared\n$/);
     assert.equal(code, 2);
+  });
+
+  it("refuses a stack without its program, and one whose table Pulumi could not hand to it", async () => {
+    const withoutProgram = await cli(tempFolder(stackFiles(oneRow())), "rehearse");
+    assert.match(withoutProgram.stderr, /there is no index.ts/);
+    const large = await cli(tempProject(stackFiles(oneRow(), { notes: "x".repeat(2 ** 21) })), "rehearse");
+    assert.match(large.stderr, /too large .*; move the table to a file/);
+    assert.deepEqual([withoutProgram.code, large.code], [1, 1]);
   });
 
   it("refuses a stack that would not fit its memory, and says what would", async () => {

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { OutageError } from "../../client";
-import { textOf } from "../../operations/dlq/reading/log-entries";
+import { textOf } from "../../operations/dlq/commands/log-entries";
 import { startSandbox } from "../../sandbox";
 import { Rig, until } from "./rig";
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { cli, stackFiles, tempProject } from "../support/project";
-import { oneRow } from "../support/table";
+import { cli, stackFiles, tempProject } from "../../support/project";
+import { oneRow } from "../../support/table";
 
 async function rehearse(table: object, config?: object) {
   const { code, stdout, output } = await cli(tempProject(stackFiles(table, config)), "rehearse", "--json");

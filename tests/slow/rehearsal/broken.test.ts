@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { cpSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
-import { cli, ROOT, shipped, stackFiles, tempFolder, tempProject, write } from "../support/project";
-import { oneRow } from "../support/table";
+import { cli, ROOT, shipped, stackFiles, tempFolder, tempProject, write } from "../../support/project";
+import { oneRow } from "../../support/table";
 
 const failuresIn = (stdout: string) => stdout.split("\n").filter((line) => line.startsWith("✗"));
 

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
-import { cli, commitAll, ROOT, shipped, stackFiles, tempFolder, tempProject, write } from "../support/project";
-import { oneRow } from "../support/table";
+import { cli, commitAll, ROOT, shipped, stackFiles, tempFolder, tempProject, write } from "../../support/project";
+import { oneRow } from "../../support/table";
 
 const IMPORTS = `
   import * as pulumi from "@pulumi/pulumi";
@@ -162,6 +162,13 @@ describe("diff of a program", () => {
       stackFiles(oneRow()),
     );
     assert.deepEqual([code, notes], [0, ["the program could not be run, so only the table was compared: `no vault`."]]);
+  });
+
+  it("judges the table, and says so, when the base has components of another version", async () => {
+    const older = `new gcp.pubsub.Topic("jobs", {}, { parent: new pulumi.ComponentResource("reliable-pubsub:index:Messaging", "m") });`;
+    const { code, changes, notes } = await diff(older, 'new Messaging("m", readStackTable());', stackFiles(oneRow()));
+    assert.deepEqual([code, changes], [0, []]);
+    assert.match(notes.join(), /only the table was compared: `its components are of another version/);
   });
 
   it("runs the base with its own copy of a pnpm workspace's package, as an ES module named in package.json", async () => {
