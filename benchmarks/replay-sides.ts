@@ -17,6 +17,8 @@ export type Side = keyof typeof SIDES;
 export type Measurement = { seconds: number; peakMegabytes: number };
 
 type Message = OutgoingMessage & { data: Buffer; messageId: string };
+/** Google's types make every field optional, though a pull always gives these. */
+type Received = { ackId: string; message: Message };
 
 /** Pulls 1,000, works on them and acks them, until it has had as many as it is told there are. */
 async function loop({ pubsub }: Connection, name: string, count: number, work: (all: Message[]) => Promise<unknown>) {
@@ -24,9 +26,10 @@ async function loop({ pubsub }: Connection, name: string, count: number, work: (
   const subscription = subscriptionPath(PROJECT, `${name}-drain`);
   let moved = 0;
   while (moved < count) {
-    const received = (await subscriber.pull({ subscription, maxMessages: 1000 }))[0].receivedMessages!;
-    await work(received.map(({ message }) => message as Message));
-    await subscriber.acknowledge({ subscription, ackIds: received.map(({ ackId }) => ackId!) });
+    const [{ receivedMessages }] = await subscriber.pull({ subscription, maxMessages: 1000 });
+    const received = receivedMessages as Received[];
+    await work(received.map(({ message }) => message));
+    await subscriber.acknowledge({ subscription, ackIds: received.map(({ ackId }) => ackId) });
     moved += received.length;
   }
   return moved;
@@ -45,7 +48,7 @@ async function publish({ pubsub }: Connection, name: string, all: OutgoingMessag
 async function holdThenSend(connection: Connection, name: string, count: number): Promise<number> {
   const subscriber = await rpcClient(connection.pubsub, "SubscriberClient");
   const subscription = subscriptionPath(PROJECT, `${name}-drain`);
-  const held: { ackId: string; message: Message }[] = [];
+  const held: Received[] = [];
   const pull = async (): Promise<void> => {
     while (held.length < count) {
       const [{ receivedMessages }] = await subscriber.pull({
@@ -53,7 +56,7 @@ async function holdThenSend(connection: Connection, name: string, count: number)
         maxMessages: 1000,
         returnImmediately: true,
       });
-      held.push(...(receivedMessages as typeof held));
+      held.push(...(receivedMessages as Received[]));
     }
   };
   await Promise.all(Array.from({ length: PULLS }, pull));

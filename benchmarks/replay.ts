@@ -20,6 +20,8 @@ const MEGABYTES = 500;
 /** The quiet period, and the tenth of it that follows the last ack. */
 const QUIET_SECONDS = (DEFAULT_WAIT_MS * 1.1) / 1000;
 
+type Command = "replay" | "quarantine" | "restore";
+
 interface Backlog {
   readonly count: number;
   readonly keys: number;
@@ -79,33 +81,47 @@ function spread(ratios: number[]): string {
   return `${median(ratios).toFixed(2)} (${Math.min(...ratios).toFixed(2)} to ${Math.max(...ratios).toFixed(2)})`;
 }
 
+/** One round's measurements, each list in the order of the commands. */
+type Round = Record<"ours" | "bare" | "floor", Measurement[]>;
+
 /** `floor` is a further side, which shows how near to the bare loop the server lets a command come. */
-async function compare(label: string, host: string, backlog: Backlog, commands: Side[], floor?: Side): Promise<void> {
-  const sides = [commands, commands.map((command) => `bare ${command}` as Side), ...(floor ? [[floor]] : [])];
-  const rounds: Measurement[][][] = [];
-  for (let round = 0; round < roundCount; round++) {
-    rounds.push([]);
-    const order = round % 2 ? [...sides.keys()].reverse() : sides.keys();
-    for (const side of order) rounds[round]![side] = await measure(host, backlog, sides[side]!);
+async function compare(
+  label: string,
+  host: string,
+  backlog: Backlog,
+  commands: Command[],
+  floor?: Side,
+): Promise<void> {
+  const sides = {
+    ours: commands,
+    bare: commands.map((command) => `bare ${command}` as const),
+    floor: floor ? [floor] : [],
+  };
+  const parts = (["ours", "bare", "floor"] as const).filter((part) => sides[part].length > 0);
+  const rounds: Round[] = [];
+  for (let number = 0; number < roundCount; number++) {
+    const round: Round = { ours: [], bare: [], floor: [] };
+    for (const part of number % 2 ? parts.toReversed() : parts) round[part] = await measure(host, backlog, sides[part]);
+    rounds.push(round);
   }
   for (const [index, command] of commands.entries()) {
+    const across = (part: keyof Round): Measurement[] => rounds.flatMap((round) => round[part][index] ?? []);
+    const secondsOf = (part: keyof Round): number[] => across(part).map(({ seconds }) => seconds);
     // A restore acks nothing, so no tenth follows its quiet period.
     const quiet = command === "restore" ? DEFAULT_WAIT_MS / 1000 : QUIET_SECONDS;
-    const ours = rounds.map(([own]) => own![index]!.seconds - quiet);
-    const bare = rounds.map(([, other]) => other![index]!.seconds);
-    const ratios = bare.map((seconds, round) => seconds / ours[round]!);
-    const withQuiet = median(bare.map((seconds, round) => seconds / (ours[round]! + quiet)));
+    const ours = secondsOf("ours").map((seconds) => seconds - quiet);
+    const bare = secondsOf("bare");
+    const againstBare = (times: number[]): number[] => times.map((seconds, round) => (bare[round] ?? NaN) / seconds);
     const rate = (seconds: number[]): string => `${whole(backlog.count / median(seconds))}/s`;
     const measured = [
-      spread(ratios),
+      spread(againstBare(ours)),
       `${rate(ours)} against ${rate(bare)}`,
-      `${withQuiet.toFixed(2)} with ${quiet.toFixed(0)} s of quiet`,
-      `${whole(median(rounds.map(([own]) => own![index]!.peakMegabytes)))} MB`,
+      `${median(againstBare(secondsOf("ours"))).toFixed(2)} with ${quiet.toFixed(0)} s of quiet`,
+      `${whole(median(across("ours").map(({ peakMegabytes }) => peakMegabytes)))} MB`,
     ];
-    if (floor)
-      measured.push(`${floor}: ${spread(rounds.map(([, , least], round) => bare[round]! / least![0]!.seconds))}`);
+    if (floor) measured.push(`${floor}: ${spread(againstBare(secondsOf("floor")))}`);
     const name = `${command} on ${label}, ${backlog.keys} keys`;
-    results.add(name, measured.join(", "), `${RATIO} or more`, median(ratios) >= RATIO);
+    results.add(name, measured.join(", "), `${RATIO} or more`, median(againstBare(ours)) >= RATIO);
   }
 }
 
@@ -123,12 +139,13 @@ async function weigh(sandbox: Sandbox, backlog: Backlog, sides: readonly Side[])
   sandbox.faults.onCall(({ name, resource, request }) => {
     if (name !== "Publish" || resource.endsWith("-dead")) return;
     for (const { orderingKey, attributes } of (request as { messages: OutgoingMessage[] }).messages) {
-      const index = Number(attributes[EVENT_ID]!.replace("event-", ""));
+      const index = Number(attributes[EVENT_ID]?.replace("event-", ""));
       // A publish that timed out is sent again, which is a repeat and not a change of order.
-      if (sent[index]!++ > 0) {
+      if (sent[index]) {
         repeats++;
         continue;
       }
+      sent[index] = 1;
       if (index <= (last.get(orderingKey) ?? -1)) misplaced++;
       last.set(orderingKey, index);
     }

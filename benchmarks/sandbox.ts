@@ -27,7 +27,8 @@ async function measure(count: number, keys: number): Promise<Cost> {
   const sandbox = await startSandbox();
   const port = Number(new URL(sandbox.url).port);
   const options = { projectId: "demo-bench", servicePath: "127.0.0.1", port, sslCreds: credentials.createInsecure() };
-  const [publisher, subscriber] = [new v1.PublisherClient(options), new v1.SubscriberClient(options)];
+  const publisher = new v1.PublisherClient(options);
+  const subscriber = new v1.SubscriberClient(options);
   await publisher.createTopic({ name: topic });
   await subscriber.createSubscription({ name: subscription, topic, enableMessageOrdering: true });
 
@@ -46,8 +47,9 @@ async function measure(count: number, keys: number): Promise<Cost> {
   const drain = await microsecondsEach(count, async () => {
     for (let left = count; left > 0;) {
       const [{ receivedMessages }] = await subscriber.pull({ subscription, maxMessages: 1000 });
-      await subscriber.acknowledge({ subscription, ackIds: receivedMessages!.map(({ ackId }) => ackId!) });
-      left -= receivedMessages!.length;
+      const ackIds = (receivedMessages ?? []).flatMap(({ ackId }) => ackId ?? []);
+      await subscriber.acknowledge({ subscription, ackIds });
+      left -= ackIds.length;
     }
   });
   await Promise.all([publisher.close(), subscriber.close()]);

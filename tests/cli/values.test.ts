@@ -1,7 +1,6 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
 import * as values from "../../cli/values";
-import { loadTransform } from "../../operations/dlq/sending/transform-file";
 import { tempFolder } from "../support/project";
 
 describe("dlq's flags", () => {
@@ -24,25 +23,6 @@ describe("dlq's flags", () => {
     const folder = tempFolder(files);
     for (const file of ["crlf", "json", "commas"]) assert.deepEqual(values.idsIn(join(folder, file)), ["1", "2"]);
     assert.throws(() => values.idsIn(join(folder, "objects")), /no message ID/);
-  });
-
-  it("loads a transform from either kind of module", async () => {
-    const folder = tempFolder({
-      "plain.cjs": "module.exports = () => 1",
-      "compiled.cjs": "exports.__esModule = true; exports.default = () => 1",
-      "default.mjs": "export default () => 1; export const helper = () => 2",
-      "named.mjs": "export const repair = () => 1",
-      "two.mjs": "export const a = () => 1, b = () => 2",
-      "broken.cjs": "module.exports = (",
-      "misnamed.mjs": "module.exports = () => 1",
-      "misnamed.cjs": "export default () => 1",
-    });
-    for (const file of ["plain.cjs", "compiled.cjs", "default.mjs", "named.mjs"])
-      assert.equal(((await loadTransform(join(folder, file))).apply as any)(), 1, file);
-    await assert.rejects(loadTransform(join(folder, "two.mjs")), /must export one function/);
-    await assert.rejects(loadTransform(join(folder, "broken.cjs")), /cannot load.*SyntaxError/);
-    await assert.rejects(loadTransform(join(folder, "misnamed.mjs")), /end its name in \.cjs$/);
-    await assert.rejects(loadTransform(join(folder, "misnamed.cjs")), /end its name in \.mjs$/);
   });
 
   it("refuses an empty value, which would select everything", () => {

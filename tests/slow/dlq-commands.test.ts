@@ -3,6 +3,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import pLimit from "p-limit";
 import { range } from "../client/rig";
 import { because, BUCKET, counts, events, MAIN, PROJECT, recordOf, seeds, World } from "../operations/dlq/world";
 import { tempFolder } from "../support/project";
@@ -36,11 +37,11 @@ describe("dlq", () => {
       "split x --yes --id 1 --parts missing.json": /cannot read missing.json/,
       "replay x --yes --all --report missing/report.md": /--report: cannot write/,
     };
-    for (const [line, why] of Object.entries(cases)) {
+    await pLimit(2).map(Object.entries(cases), async ([line, why]) => {
       const { code, stdout, stderr } = await dlq(line);
       assert.deepEqual([code, stdout], [2, ""], line);
       assert.match(stderr, why);
-    }
+    });
     assert.equal(calls, 0);
   });
 

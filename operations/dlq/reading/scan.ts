@@ -22,11 +22,12 @@ export async function scan(
   visit: (letter: Letter) => Promise<boolean> | boolean,
 ): Promise<Scan> {
   const enough = new AbortController();
-  const signal = AbortSignal.any([enough.signal, options.signal ?? enough.signal]);
+  // Without its lease, a reader would hide messages from the command that has taken the drain.
+  const lost = new AbortController();
+  const signal = AbortSignal.any([enough.signal, lost.signal, options.signal ?? enough.signal]);
   const notes = new Notes(options.onWarning);
-  const lease =
-    options.lease ??
-    (await DrainLease.take(queue, { ...options, onlyReads: true, notes, onLost: (why) => notes.add(why) }));
+  const onLost = (why: string): void => lost.abort(new Error(why));
+  const lease = options.lease ?? (await DrainLease.take(queue, { ...options, onlyReads: true, notes, onLost }));
   let reader: DrainReader | undefined;
   try {
     reader = await DrainReader.open(queue, {
@@ -44,6 +45,7 @@ export async function scan(
     await reader?.close();
     if (!options.lease) await lease.release();
   }
+  lost.signal.throwIfAborted();
   if (options.signal?.aborted) throw new Error("It was interrupted.");
   return { seen: reader.seen, complete: !signal.aborted, reading: reader.reading, notes: [...notes] };
 }

@@ -222,6 +222,18 @@ describe("the lease on a drain", () => {
       assert.deepEqual([/ran out/.test(stopped!), await world.objects()], [true, {}]);
     });
 
+    it("stops a peek, which would hide messages from whoever has taken it", async () => {
+      const renew = mock.method(DrainLease.prototype, "holdSeconds", function (this: DrainLease) {
+        // In place of the timer, whose turn comes only after 15 seconds.
+        void this.renew();
+        return 30;
+      });
+      freezeAtFirst("Pull", { isTaken: true });
+      await assert
+        .rejects(peek(...world.on("billing", { waitMs: 30_000 })), /lease on dead-sub ran out/)
+        .finally(() => renew.mock.restore());
+    });
+
     it("is renewed if nobody took it meanwhile", async () => {
       await world.seed(seeds("k:1", "k:2"));
       freezeAtFirst("Publish", { isTaken: false });

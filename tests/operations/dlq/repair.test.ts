@@ -1,8 +1,11 @@
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { ownAttributes } from "../../../client/attributes";
 import { quarantine } from "../../../operations/dlq/commands/quarantine";
 import { replay } from "../../../operations/dlq/commands/replay";
 import { restore } from "../../../operations/dlq/commands/restore";
+import { loadTransform } from "../../../operations/dlq/sending/transform-file";
+import { tempFolder } from "../../support/project";
 import { counts, EPOCH, events, reasons, recordOf, seeds, World } from "./world";
 
 describe("a replay with a transform", () => {
@@ -106,5 +109,26 @@ describe("a replay with a transform", () => {
     await quarantine(...world.on("billing", { reason: "r" }));
     await restore(...world.on("billing"));
     assert.deepEqual(ownAttributes((await world.take("billing"))[0]!.attributes), { eventId: "bad" });
+  });
+});
+
+describe("a transform's file", () => {
+  it("loads a transform from either kind of module", async () => {
+    const folder = tempFolder({
+      "plain.cjs": "module.exports = () => 1",
+      "compiled.cjs": "exports.__esModule = true; exports.default = () => 1",
+      "default.mjs": "export default () => 1; export const helper = () => 2",
+      "named.mjs": "export const repair = () => 1",
+      "two.mjs": "export const a = () => 1, b = () => 2",
+      "broken.cjs": "module.exports = (",
+      "misnamed.mjs": "module.exports = () => 1",
+      "misnamed.cjs": "export default () => 1",
+    });
+    for (const file of ["plain.cjs", "compiled.cjs", "default.mjs", "named.mjs"])
+      assert.equal(((await loadTransform(join(folder, file))).apply as any)(), 1, file);
+    await assert.rejects(loadTransform(join(folder, "two.mjs")), /must export one function/);
+    await assert.rejects(loadTransform(join(folder, "broken.cjs")), /cannot load.*SyntaxError/);
+    await assert.rejects(loadTransform(join(folder, "misnamed.mjs")), /end its name in \.cjs$/);
+    await assert.rejects(loadTransform(join(folder, "misnamed.cjs")), /end its name in \.mjs$/);
   });
 });
