@@ -1,15 +1,15 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { parse } from "yaml";
-import { readSubscription, readTopic } from "../../model/read/google";
-import { replayAddress, withReplayClause } from "../../model/replay-filter";
-import { importProject, type ImportOptions } from "../../operations/import";
-import { toYaml } from "../../operations/import/yaml";
-import type { LiveProject } from "../../operations/project";
-import { YamlFile } from "../../table/files/yaml-file";
-import { resolveTable } from "../../table/resolve/table";
-import { deployable } from "../../table/resolve/resolution";
-import { PROJECT, PUSH_URL, subscriptionPath, topicPath } from "./messy-project";
+import { readSubscription, readTopic } from "../../../model/read/google";
+import { replayAddress, withReplayClause } from "../../../model/replay-filter";
+import { importProject, type ImportOptions } from "../../../operations/import";
+import { toYaml } from "../../../operations/import/yaml";
+import type { LiveProject } from "../../../operations/project";
+import { YamlFile } from "../../../table/files/yaml-file";
+import { resolveTable } from "../../../table/resolve/table";
+import { deployable } from "../../../table/resolve/resolution";
+import { PROJECT, PUSH_URL, subscriptionPath, topicPath } from "../messy-project";
 
 const KEY = "projects/demo-keys/locations/europe-west1/keyRings/main/cryptoKeys/messages";
 const dead = (name: string, project = PROJECT) => ({ deadLetterPolicy: { deadLetterTopic: topicPath(name, project) } });

@@ -2,10 +2,10 @@ import assert from "node:assert/strict";
 import { mock } from "node:test";
 import { GoogleAuth } from "google-auth-library";
 import * as gax from "google-gax";
-import { publishBatch } from "../../client/transport/publish";
-import { Connection, encodeName, GoogleError, readBacklog, readBacklogs, tolerate } from "../../operations/google";
-import { explainFailure } from "../../operations/google/errors";
-import { startSandbox, type Sandbox } from "../../sandbox";
+import { publishBatch } from "../../../client/transport/publish";
+import { Connection, encodeName, GoogleError, readBacklog, readBacklogs, tolerate } from "../../../operations/google";
+import { explainFailure } from "../../../operations/google/errors";
+import { startSandbox, type Sandbox } from "../../../sandbox";
 
 describe("a connection to a project", () => {
   let sandbox: Sandbox;

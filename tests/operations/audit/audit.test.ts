@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { commandLine } from "../../text/shell-quote";
-import { audit, type AuditOptions } from "../../operations/audit";
-import { tolerate } from "../../operations/google/errors";
-import { run } from "../support/project";
-import { loseAges } from "./dlq/world";
+import { commandLine } from "../../../text/shell-quote";
+import { audit, type AuditOptions } from "../../../operations/audit";
+import { tolerate } from "../../../operations/google/errors";
+import { run } from "../../support/project";
+import { loseAges } from "../dlq/world";
 import {
   brief,
   buildMessyProject,
@@ -14,7 +14,7 @@ import {
   Site,
   subscriptionPath,
   topicPath,
-} from "./messy-project";
+} from "../messy-project";
 
 describe("audit", () => {
   let site: Site;

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { AlertIndex, seriesOf } from "../../model/alerts/watchers";
-import { readSubscription } from "../../model/read/google";
-import { depthFilter, subscriptionPath, topicPath } from "./messy-project";
+import { AlertIndex, seriesOf } from "../../../model/alerts/watchers";
+import { readSubscription } from "../../../model/read/google";
+import { depthFilter, subscriptionPath, topicPath } from "../messy-project";
 
 const drain = (name: string) =>
   readSubscription({ name: subscriptionPath(name), topic: topicPath("bin"), labels: { role: "dlq" } });

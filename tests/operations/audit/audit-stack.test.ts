@@ -1,12 +1,12 @@
 import assert from "node:assert/strict";
-import { audit } from "../../operations/audit";
-import { importProject } from "../../operations/import";
-import { deployStack } from "../../rehearsal/deploy";
-import { onDisk } from "../../table/files/folder";
-import { Project } from "../../table/files/stack";
-import { resolveTable } from "../../table/resolve/table";
-import { ROOT } from "../support/project";
-import { brief, PROJECT, PUSH_URL, Site, subscriptionPath, topicPath } from "./messy-project";
+import { audit } from "../../../operations/audit";
+import { importProject } from "../../../operations/import";
+import { deployStack } from "../../../rehearsal/deploy";
+import { onDisk } from "../../../table/files/folder";
+import { Project } from "../../../table/files/stack";
+import { resolveTable } from "../../../table/resolve/table";
+import { ROOT } from "../../support/project";
+import { brief, PROJECT, PUSH_URL, Site, subscriptionPath, topicPath } from "../messy-project";
 
 const resolve = (table: unknown) => resolveTable({ project: PROJECT, table, readFile: () => "" });
 

@@ -4,9 +4,9 @@ import { once } from "node:events";
 import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import pLimit from "p-limit";
-import { range } from "../client/rig";
-import { because, BUCKET, counts, events, MAIN, PROJECT, recordOf, seeds, World } from "../operations/dlq/world";
-import { tempFolder } from "../support/project";
+import { range } from "../../client/rig";
+import { because, BUCKET, counts, events, MAIN, PROJECT, recordOf, seeds, World } from "../../operations/dlq/world";
+import { tempFolder } from "../../support/project";
 
 const HOSTILE = "\x1b[2J\x9b\u202e|<b>`x`\n# title";
 const CONTROL = /(?!\n)\p{C}/u;

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { formerlyLabels } from "../../model/moves";
-import { Connection } from "../../operations/google";
-import { importProject } from "../../operations/import";
-import { migrate } from "../../operations/moves/migrate";
-import { PROJECT, Site, subscriptionPath } from "./messy-project";
+import { formerlyLabels } from "../../../model/moves";
+import { Connection } from "../../../operations/google";
+import { importProject } from "../../../operations/import";
+import { migrate } from "../../../operations/moves/migrate";
+import { PROJECT, Site, subscriptionPath } from "../messy-project";
 
 const MINUTE = 60_000;
 

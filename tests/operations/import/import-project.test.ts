@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { parse } from "yaml";
-import { importProject } from "../../operations/import";
-import { toYaml } from "../../operations/import/yaml";
-import { cli, shipped, tempFolder } from "../support/project";
-import { buildMessyProject, PROJECT, Site, topicPath } from "./messy-project";
+import { importProject } from "../../../operations/import";
+import { toYaml } from "../../../operations/import/yaml";
+import { cli, shipped, tempFolder } from "../../support/project";
+import { buildMessyProject, PROJECT, Site, topicPath } from "../messy-project";
 
 describe("import: the messy project", () => {
   let site: Site;
