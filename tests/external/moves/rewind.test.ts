@@ -66,7 +66,18 @@ describe("a consumer with a backlog, that acked an hour of events without effect
       behind = 0;
       const effects = async () => (await pool.query("SELECT n FROM effects ORDER BY position")).rows.map(({ n }) => n);
       assert.equal((await effects()).length, 16);
-      await cli("dlq", "quarantine", "jobs-sub", "--all", "--reason", "a test order", "--yes");
+      await cli(
+        "dlq",
+        "quarantine",
+        "jobs-sub",
+        "--all",
+        "--reason",
+        "a test order",
+        "--keep-blocked",
+        "--wait",
+        "0",
+        "--yes",
+      );
 
       const span = ["rewind", "jobs-sub", "--since", "125m", "--until", "65m"];
       const said = await cli(...span, "--dry-run");
