@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { PubSub } from "@google-cloud/pubsub";
 import { consume, OrderedPublisher } from "../../../client";
 import { rpcClient } from "../../../client/transport/connection";
-import { readTable } from "../../../review/program";
+import { readStack } from "../../../review/program";
 import { rehearse } from "../../../rehearsal";
 import { startSandbox, type Sandbox } from "../../../sandbox";
 import { onDisk } from "../../../table/files/folder";
@@ -28,7 +28,7 @@ describe("the shipped stack, under a real pulumi", () => {
   });
 
   it("leaves the same resources as the rehearsal does", async () => {
-    const rehearsed = await rehearse(readTable(new Project(onDisk(engine.folder)).stack("local")));
+    const rehearsed = await rehearse(await readStack(new Project(onDisk(engine.folder)).stack("local"), engine.folder));
     assert.equal(Object.keys(sandbox.inventory().subscriptions).length, 16);
     assert.deepEqual(comparable(sandbox.inventory()), comparable(rehearsed.inventory));
   });
