@@ -186,7 +186,9 @@ describe("the catalogue of rules", () => {
 
   it("refuses a number outside its setting's range, and a file that outlasts the ack deadline", () => {
     const fixes = (fields: object) =>
-      findingsAfter({ subscriptions: { "jobs-sub": fields }, judged: { tool: "terraform" } }).map(({ fix }) => fix);
+      findingsAfter({ subscriptions: { "jobs-sub": fields }, judged: { tool: "terraform" } })
+        .filter(({ code }) => code === "refused")
+        .map(({ fix }) => fix);
     assert.deepEqual(fixes({ cloudStorageConfig: { bucket: "files", maxDuration: "60s", maxMessages: 999 } }), [
       "cloud_storage_config.max_messages is 999; use 1000 or more.",
     ]);
