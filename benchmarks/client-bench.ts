@@ -6,6 +6,8 @@ import { Pool } from "pg";
 import { startSandbox } from "../sandbox";
 import { startPostgres } from "../scripts/programs";
 import { median, Results } from "./results";
+import { setTimeout as sleep } from "node:timers/promises";
+import { consume, OrderedPublisher, PostgresStore, type SubscriberOptions } from "../client";
 
 export interface Bench {
   readonly pubsub: PubSub;
@@ -48,6 +50,53 @@ export async function sideBySide(
   const [ratio, lowest, highest] = [median(ratios), Math.min(...ratios), Math.max(...ratios)];
   const rates = `${Math.round(median(ourRates))}/s against ${Math.round(median(peerRates))}/s`;
   return { ratio, text: `${ratio.toFixed(2)} (${lowest.toFixed(2)} to ${highest.toFixed(2)}): ${rates}` };
+}
+
+export const EVENTS = 5000;
+export const KEYS = 100;
+const data = Buffer.alloc(1024, "x");
+
+let rows = 0;
+
+/** A new ordered subscription, with `count` events waiting. */
+export async function newRow(
+  pubsub: PubSub,
+  count: number,
+  keyOf: (n: number) => string,
+): Promise<{ publisher: OrderedPublisher; row: SubscriberOptions }> {
+  const name = `bench-${rows++}`;
+  const [topic] = await pubsub.createTopic(name);
+  await topic.createSubscription(name, { enableMessageOrdering: true });
+  const publisher = new OrderedPublisher(pubsub, name);
+  await Promise.all(
+    Array.from({ length: count }, (_, n) => publisher.publish({ key: keyOf(n), eventId: `e${n}`, data })),
+  );
+  return { publisher, row: { subscription: name, deadLetterTopic: "dead-letters" } };
+}
+
+/** Events a second, with a handler that inserts one row. */
+export async function consumerRate({ pubsub, pool }: Bench, { strictOrder }: { strictOrder?: false }): Promise<number> {
+  const { row } = await newRow(pubsub, EVENTS, (n) => `key-${n % KEYS}`);
+  await pool.query("TRUNCATE effects, processed_events");
+  const start = performance.now();
+  const consumer = consume(pubsub, {
+    ...row,
+    strictOrder,
+    store: new PostgresStore(pool),
+    handler: ({ eventId }, { transaction }) => transaction.query("INSERT INTO effects VALUES ($1)", [eventId]),
+  });
+  while (consumer.stats().handled < EVENTS) await sleep(10);
+  const perSecond = (EVENTS * 1000) / (performance.now() - start);
+  await consumer.stop();
+  return perSecond;
+}
+
+/** Makes what `consumerRate` needs, and warms it up. */
+export async function prepareConsumers(bench: Bench): Promise<void> {
+  await bench.pubsub.createTopic("dead-letters");
+  await new PostgresStore(bench.pool).createTable();
+  await bench.pool.query("CREATE TABLE effects (event_id text)");
+  await consumerRate(bench, {});
 }
 
 if (require.main === module) void startSandbox().then(({ host }) => process.send!(host));

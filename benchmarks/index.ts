@@ -2,7 +2,17 @@
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
 
-const ALL = ["stack", "plan", "sandbox", "client", "client-order", "client-outbox", "client-push", "replay"];
+const ALL = [
+  "stack",
+  "plan",
+  "sandbox",
+  "client",
+  "client-order",
+  "client-jobs",
+  "client-outbox",
+  "client-push",
+  "replay",
+];
 /** The sandbox in that process holds a million messages. */
 const FLAGS: Record<string, string[]> = { replay: ["--max-old-space-size=10000", "--max-semi-space-size=128"] };
 

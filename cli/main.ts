@@ -22,6 +22,10 @@ const COMMANDS = {
     summary: "print the custom role that deploying the stack needs, for gcloud iam roles create",
     example: "role --stack prod > role.yaml",
   },
+  types: {
+    summary: "print the TypeScript types of the stack's outputs, for services",
+    example: "types > messaging.ts",
+  },
   sandbox: { summary: "serve a local model of the Google APIs that the stack uses", example: "sandbox --stack local" },
   dlq: {
     summary: "work on dead letters in a live project: the runbook",

@@ -4,6 +4,8 @@ export type Attributes = Readonly<Record<string, string>>;
 
 /** Names the business fact, so that a resend or a replay has the same value. */
 export const EVENT_ID = "eventId";
+/** Repeats an `eventId` that a consumer's own `eventId` option gave, so that a replay keeps that ID. */
+export const OWN_EVENT_ID = "reliablePubsubEventId";
 /** A rising decimal integer that orders events whose publish times tie. */
 export const EVENT_SEQ = "eventSeq";
 /** Starts the attribute that steers a replay to one subscription. */
@@ -56,6 +58,8 @@ export interface IncomingMessage extends OutgoingMessage {
   readonly publishTime: Date;
   /** 0 on a subscription without a dead-letter policy. */
   readonly deliveryAttempt: number;
+  /** Why no handler may get this message, if that was found as it arrived. */
+  readonly fault?: Error;
 }
 
 /** The identity that consumers deduplicate on. */

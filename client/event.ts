@@ -5,8 +5,6 @@ const utf8 = new TextDecoder("utf-8", { fatal: true });
 
 /** A message, as a handler or a sink sees it. */
 export class ReceivedEvent<Body = unknown> {
-  /** What the `parse` option returned. Without that option, it is not set. */
-  declare readonly body: Body;
   /** The bytes. Leave it unchanged: a retry or a dead letter uses the same bytes. */
   readonly data: Buffer;
   /** The ordering key, if it has one. */
@@ -29,6 +27,11 @@ export class ReceivedEvent<Body = unknown> {
     this.publishTime = message.publishTime;
   }
 
+  /** The result of `parse`; or else the body as the topic's schema decodes it; or else its JSON. */
+  get body(): Body {
+    return setBody(this, this.json<Body>());
+  }
+
   /** Parses the body, or throws a {@link PermanentError}. It does not check that the result is a `T`. */
   json<T = unknown>(): T {
     try {
@@ -38,4 +41,14 @@ export class ReceivedEvent<Body = unknown> {
       throw new PermanentError("Could not parse the body: it is not valid JSON", { cause });
     }
   }
+}
+
+export function setBody<Body>(event: ReceivedEvent, value: Body): Body {
+  Object.defineProperty(event, "body", { value, enumerable: true, configurable: true });
+  return value;
+}
+
+/** The body is decoded only when it is read, so a handler that takes the bytes never fails on it. */
+export function setBodyLazily(event: ReceivedEvent, decode: () => unknown): void {
+  Object.defineProperty(event, "body", { get: () => setBody(event, decode()), configurable: true });
 }

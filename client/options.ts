@@ -1,5 +1,6 @@
 import { logTo, type Log, type LoggerOptions } from "./log";
 import { nearest } from "./suggest";
+import type { TopicSchema } from "./schemas";
 
 /** How often and how soon to try again. The stack's output for a subscription has these. */
 export interface RetryOptions {
@@ -22,9 +23,11 @@ export interface VerifyOptions {
 }
 
 /** What `consume`, `pushHandler` and `relay` all take: a logger, and every key of a row's output. */
-export interface SubscriberOptions extends LoggerOptions {
+export interface SubscriberOptions<TopicBody = unknown> extends LoggerOptions {
   /** A short name, or `projects/P/subscriptions/S`. */
   readonly subscription: string;
+  /** The schema of the subscription's topic, by which `event.body` is decoded. */
+  readonly schema?: TopicSchema<TopicBody>;
   /** The subscription under whose name events are deduplicated. Default: `subscription`. */
   readonly identity?: string;
   /** Where failures go, with their reason. */
@@ -84,6 +87,7 @@ export function requireFunction<F>(name: string, value: F): F {
 
 export const SUBSCRIBER_OPTIONS: OptionNames<SubscriberOptions> = {
   subscription: true,
+  schema: true,
   identity: true,
   deadLetterTopic: true,
   retry: true,
@@ -101,6 +105,7 @@ const RETRY_OPTIONS: OptionNames<RetryOptions> = { maxAttempts: true, minBackoff
 
 export interface SubscriberSettings {
   readonly subscription: string;
+  readonly schema: TopicSchema | undefined;
   readonly deadLetterTopic: string | undefined;
   readonly strictOrder: boolean;
   readonly ackDeadlineSeconds: number;
@@ -130,6 +135,7 @@ export function subscriberSettings(options: SubscriberOptions): SubscriberSettin
   wholeNumber("retry.maxBackoffMs", maxBackoffMs, minBackoffMs, MAX_BACKOFF_MS);
   return {
     subscription,
+    schema: options.schema,
     deadLetterTopic: deadLetterTopic == null ? undefined : requireName("deadLetterTopic", deadLetterTopic),
     strictOrder,
     ackDeadlineSeconds: wholeNumber("ackDeadlineSeconds", ackDeadlineSeconds, 10, 600),

@@ -9,19 +9,21 @@ import {
   type Attributes,
   type OutgoingMessage,
 } from "./attributes";
-import { asError, STATUS, statusOf } from "./errors";
+import { asError, recogniseAcrossCopies, STATUS, statusOf } from "./errors";
 import { refuseUnknown, requireName, wholeNumber, type OptionNames } from "./options";
 import { traceNew, withMessageId, withTrace } from "./tracing";
 import { requireSupported, type PubSubInstance } from "./transport/connection";
 import { publishBatch } from "./transport/publish";
+import type { Topic } from "./typed-names";
+import { PublisherMetrics } from "./metrics";
 
 /** An event to publish. Give either `json` or `data`. */
-export interface OutgoingEvent {
+export interface OutgoingEvent<Json = unknown> {
   /** Comes from the business fact, such as `order-123:paid`, so that a resend has the same one. */
   readonly eventId: string;
   /** Events with the same key are delivered in the order of the calls to `publish`. */
   readonly key?: string;
-  readonly json?: unknown;
+  readonly json?: Json;
   readonly data?: Uint8Array | string;
   readonly attributes?: Attributes;
 }
@@ -36,6 +38,9 @@ export interface PublisherOptions {
 /** An event was not confirmed. If it has a key, that key is now paused. */
 export class PublishError extends Error {
   override readonly name = "PublishError";
+  static {
+    recogniseAcrossCopies(this, "PublishError");
+  }
 
   constructor(
     readonly eventId: string,
@@ -82,9 +87,10 @@ function nextSeq(): string {
 }
 
 /** Publishes to one topic in batches, and never lets an event overtake a failed one of the same key. */
-export class OrderedPublisher {
+export class OrderedPublisher<Json = unknown> {
   private readonly pubsub: PubSub;
   private readonly topic: string;
+  private readonly metrics: PublisherMetrics;
   private readonly limit: { readonly messages: number; readonly bytes: number };
   private readonly pending = { messages: 0, bytes: 0 };
   private readonly queues = new Map<string | undefined, Queue>();
@@ -93,11 +99,12 @@ export class OrderedPublisher {
   private closed = false;
 
   /** `topic` is a short name, or `projects/P/topics/T`. */
-  constructor(pubsub: PubSubInstance, topic: string, options: PublisherOptions = {}) {
+  constructor(pubsub: PubSubInstance, topic: Topic<Json>, options: PublisherOptions = {}) {
     refuseUnknown(options, PUBLISHER_OPTIONS);
     const { maxPendingMessages = 10_000, maxPendingBytes = 20_000_000 } = options;
     this.pubsub = requireSupported(pubsub);
     this.topic = requireName("topic", topic);
+    this.metrics = new PublisherMetrics(topic);
     this.limit = {
       messages: wholeNumber("maxPendingMessages", maxPendingMessages, 1),
       bytes: wholeNumber("maxPendingBytes", maxPendingBytes, 1),
@@ -105,7 +112,7 @@ export class OrderedPublisher {
   }
 
   /** Resolves to the message ID once Pub/Sub has the event, or rejects with a {@link PublishError}. */
-  publish(event: OutgoingEvent): Promise<string> {
+  publish(event: OutgoingEvent<Json>): Promise<string> {
     return traceNew("send", this.topic, event, (span) => {
       const sent = this.submit(event, () => withTrace(toMessage(event, nextSeq()), span));
       return withMessageId(sent, span);
@@ -188,11 +195,14 @@ export class OrderedPublisher {
       // A stack: the halves of a refused request go next, in order.
       const requests = [takeBatch(queue.waiting)];
       for (let batch; (batch = requests.pop());) {
+        const start = performance.now();
         try {
           const messages = batch.map(({ message }) => message);
           const ids = await publishBatch(this.pubsub, this.topic, messages);
+          this.metrics.sent(batch.length, start);
           batch.forEach(({ resolve }, index) => resolve(ids[index]!));
         } catch (thrown) {
+          this.metrics.sent(batch.length, start, asError(thrown));
           // One event that misfits the topic's schema fails its whole request, and Google does not say which.
           if (statusOf(thrown) === STATUS.invalidArgument && batch.length > 1) {
             const half = Math.ceil(batch.length / 2);

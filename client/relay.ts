@@ -19,12 +19,15 @@ import { traceBatch } from "./tracing";
 import type { PubSubInstance } from "./transport/connection";
 import { Feed } from "./transport/feed";
 import type { PulledMessage } from "./transport/puller";
+import { Bodies } from "./bodies";
+import type { Subscription } from "./typed-names";
 
 /** Commits a whole batch or throws. `signal` aborts when `stop` runs out of time. */
-export type Sink = (batch: ReceivedEvent[], context: { readonly signal: AbortSignal }) => unknown;
+export type Sink<Body = unknown> = (batch: ReceivedEvent<Body>[], context: { readonly signal: AbortSignal }) => unknown;
 
-export interface RelayOptions extends SubscriberOptions {
-  readonly sink: Sink;
+export interface RelayOptions<Body = unknown> extends SubscriberOptions<Body> {
+  readonly subscription: Subscription<"pull">;
+  readonly sink: Sink<Body>;
   /** How many batches are being pulled or sunk at once. Default: 10. */
   readonly pulls?: number;
   /** The most messages in a batch, up to 1,000. Default: 1,000. */
@@ -57,12 +60,12 @@ const RELAY_OPTIONS: OptionNames<RelayOptions> = { ...SUBSCRIBER_OPTIONS, sink: 
 const MIN_WAIT_MS = 100;
 
 /** Moves a subscription's messages to another system in batches, and acks each batch after the sink commits it. */
-export function relay(pubsub: PubSubInstance, options: RelayOptions): Relay {
+export function relay<Body = unknown>(pubsub: PubSubInstance, options: RelayOptions<Body>): Relay {
   refuseUnknown(options, RELAY_OPTIONS);
   const { pulls = 10, batchSize = LIMITS.messagesPerRequest } = options;
   const settings = {
     ...subscriberSettings(options),
-    sink: requireFunction("sink", options.sink),
+    sink: requireFunction("sink", options.sink as Sink),
     pulls: wholeNumber("pulls", pulls, 1, 1000),
     batchSize: wholeNumber("batchSize", batchSize, 1, LIMITS.messagesPerRequest),
   };
@@ -79,6 +82,8 @@ export function relay(pubsub: PubSubInstance, options: RelayOptions): Relay {
 export class Relay extends Subscriber<RelayEvents> {
   private readonly sink: Sink;
   private readonly feed: Feed;
+  private readonly bodies: Bodies;
+  private sinkError: Error | undefined;
   private readonly loops: Promise<void>[];
   /** Batches that are waiting for the sink to recover. Nothing is pulled while there is one. */
   private readonly retrying = new Set<Promise<unknown>>();
@@ -90,6 +95,7 @@ export class Relay extends Subscriber<RelayEvents> {
     super(pubsub, settings);
     const { sink, pulls, batchSize } = settings;
     this.sink = sink;
+    this.bodies = new Bodies(this.pubsub, settings);
     setMaxListeners(0, this.stopping.signal, this.abandoned.signal);
     this.feed = new Feed(this.pubsub, this.settings, (warning) => this.warn(warning));
     this.loops = Array.from({ length: pulls }, () => this.loop(batchSize));
@@ -97,6 +103,14 @@ export class Relay extends Subscriber<RelayEvents> {
 
   stats(): RelayStats {
     return { held: this.feed.held, ...this.counts };
+  }
+
+  protected trouble(): Error | undefined {
+    return this.retrying.size > 0 ? this.sinkError : this.feed.trouble;
+  }
+
+  protected hasStarted(): boolean {
+    return this.feed.hasConnected;
   }
 
   protected async drain(): Promise<void> {
@@ -115,6 +129,7 @@ export class Relay extends Subscriber<RelayEvents> {
     while (!signal.aborted) {
       try {
         const messages = await this.feed.next(batchSize, signal);
+        this.metrics.received(messages.length);
         await this.deliver(messages, new Set());
         await this.feed.handBack(messages);
       } catch (error) {
@@ -147,6 +162,7 @@ export class Relay extends Subscriber<RelayEvents> {
       const event = new ReceivedEvent(first);
       if (!(await this.deadLetter(first, event, error))) return void stuckKeys.add(first.orderingKey);
       this.counts.deadLettered++;
+      this.metrics.reached("deadLettered");
       this.notify("deadLettered", event, error);
     }
     await this.feed.ack(messages);
@@ -168,15 +184,21 @@ export class Relay extends Subscriber<RelayEvents> {
   private async commit(messages: PulledMessage[], retries = 0): Promise<Error | undefined> {
     const batch = messages.map((message) => new ReceivedEvent(message, Math.max(message.deliveryAttempt, 1) + retries));
     const { signal } = this.abandoned;
+    const start = performance.now();
     try {
+      if (this.settings.schema) for (const event of batch) await this.bodies.prepare(event);
       await traceBatch(this.settings.subscription, batch, async () => this.sink([...batch], { signal }));
       signal.throwIfAborted();
       this.counts.relayed += batch.length;
+      this.metrics.attempted(start);
+      this.metrics.reached("relayed", batch.length);
       this.notify("relayed", batch);
       return undefined;
     } catch (thrown) {
       const error = asError(signal.aborted ? signal.reason : thrown);
       this.counts.failed++;
+      this.sinkError = error;
+      this.metrics.attempted(start, error);
       this.log("warn", `The sink failed on a batch of ${batch.length}`, { error });
       this.notify("failed", batch, error);
       return error;

@@ -15,6 +15,13 @@ export interface StopOptions {
   readonly timeoutMs?: number;
 }
 
+export interface Health {
+  /** `paused` ends by itself, so restarting the process does not help. `failed` does not end. */
+  readonly status: "starting" | "ok" | "paused" | "stopped" | "failed";
+  /** Why it is paused, or has failed. */
+  readonly reason?: string;
+}
+
 /** How long `stop`, once out of time, still waits for Pub/Sub to take its acks and what it hands back. */
 const LAST_WORDS_MS = 3000;
 
@@ -24,6 +31,10 @@ export abstract class Service<Events extends Record<keyof Events, unknown[]>> ex
   /** When `stop` runs out of time, by `performance.now()`. */
   protected stopsAt = Infinity;
   protected stopped?: Promise<void>;
+  /** Why it has stopped by itself. */
+  protected failure: Error | undefined;
+  /** Called as it stops. */
+  protected readonly cleanups: (() => void)[] = [];
   /** Resolves when `stop` has run out of time. */
   protected readonly outOfTime: Promise<void>;
   private timeIsUp = (): void => {};
@@ -40,6 +51,7 @@ export abstract class Service<Events extends Record<keyof Events, unknown[]>> ex
   /** Ends intake, finishes its work, flushes acks and hands back the rest. It never rejects. */
   async stop(options: StopOptions = {}): Promise<void> {
     const timeoutMs = this.timeoutOf(options);
+    for (const cleanup of this.cleanups.splice(0)) cleanup();
     this.stopsAt = Math.min(this.stopsAt, performance.now() + timeoutMs);
     let timer: NodeJS.Timeout | undefined;
     await new Promise<void>((resolve) => {
@@ -57,6 +69,20 @@ export abstract class Service<Events extends Record<keyof Events, unknown[]>> ex
     });
     clearTimeout(timer);
   }
+
+  /** For a probe. It makes no call. */
+  health(): Health {
+    if (this.failure) return { status: "failed", reason: this.failure.message };
+    if (this.stopped) return { status: "stopped" };
+    const trouble = this.trouble();
+    if (trouble) return { status: "paused", reason: trouble.message };
+    return { status: this.hasStarted() ? "ok" : "starting" };
+  }
+
+  /** What it is waiting out, if anything. */
+  protected abstract trouble(): Error | undefined;
+
+  protected abstract hasStarted(): boolean;
 
   /** Does the work of `stop`. It waits for running work only until `outOfTime`. */
   protected abstract drain(): Promise<void>;

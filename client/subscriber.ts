@@ -7,6 +7,7 @@ import { Service, type ServiceEvents } from "./service";
 import { traceOnward, withMessageId } from "./tracing";
 import { fullName, rpcClient, type PubSubInstance } from "./transport/connection";
 import { publishDeadLetter } from "./transport/dead-letter";
+import { observe, SubscriberMetrics } from "./metrics";
 
 /** The events that a consumer and a relay both emit. */
 export interface SubscriberEvents extends ServiceEvents {
@@ -20,16 +21,27 @@ const TOPIC_CHECK_MS = 5000;
 
 /** What a consumer, a relay and a push handler share: dead-lettering. */
 export abstract class Subscriber<Events extends Record<keyof Events, unknown[]>> extends Service<Events> {
+  protected readonly metrics: SubscriberMetrics;
+
   protected constructor(
     pubsub: PubSubInstance,
     protected readonly settings: SubscriberSettings,
   ) {
     super(pubsub, settings.log);
+    this.metrics = new SubscriberMetrics(settings.subscription);
+    const read = (): Record<"held" | "paused", number> => ({
+      held: this.stats().held,
+      paused: Number(Boolean(this.trouble())),
+    });
+    this.cleanups.push(observe(["held", "paused"], this.metrics.attributes, read));
     void this.checkDeadLetterTopic();
   }
 
+  abstract stats(): { readonly held: number };
+
   protected fail(error: Error): void {
     if (this.stopped) return;
+    this.failure = error;
     this.log("error", error.message);
     void this.stop().then(() => process.nextTick(() => (this as EventEmitter).emit("error", error)));
   }

@@ -73,7 +73,7 @@ export class ReliableSubscription extends pulumi.ComponentResource {
     if (source instanceof OrderedTopic) source.grants.publishersWaitFor(this.subscription, ...agentMayAck);
 
     declareAlerts(this, row, [row], shared);
-    this.settings = this.subscription.id.apply(() => outputOf(row, outputs));
+    this.settings = this.subscription.id.apply(() => outputOf(row, source, outputs));
     this.registerOutputs({});
   }
 
@@ -105,8 +105,8 @@ function prepare(
 }
 
 /** The default audience is the push URL, so a secret URL makes the whole output a secret. */
-function outputOf(row: ResolvedSubscription, outputs: Outputs): pulumi.Output<ClientSettings> {
-  const marked = clientSettings(row);
+function outputOf(row: ResolvedSubscription, source: Parts["source"], outputs: Outputs): pulumi.Output<ClientSettings> {
+  const marked = clientSettings(row, source instanceof OrderedTopic ? source.row : undefined);
   const settings = outputs.reveal<ClientSettings>(marked);
   const secretKey = marked.verify?.audience === SECRET && row.push?.secretFrom;
   if (!secretKey || !settings.verify) return pulumi.output(settings);

@@ -1,11 +1,14 @@
 // `reliable-pubsub/testing`: a sandbox with your stack in it, for your own tests.
 import { projectOf, subscriptionPath, topicPath } from "../model/paths";
+import { mergeTables } from "../model/resolved";
 import { byPath } from "../model/topology";
 import { readStack, requireWhole } from "../review/program";
 import { openStack } from "../review/program/stacks";
 import { startSandbox, type Sandbox, type SandboxOptions } from "../sandbox";
 import { clientSettings, type ClientSettings } from "../table/expand/client-settings";
 import { deploy } from "./deploy";
+
+export { testEvent, type TestEventFields } from "../client/testing";
 
 export interface StackOptions extends SandboxOptions {
   /** Default: prod, or the only one. */
@@ -39,15 +42,18 @@ export async function startStack({
   sandbox.actAs(as);
   const { speed } = options;
   const deployed = byPath(topology.subscriptions);
+  const topicRows = new Map(mergeTables(reading.tables).topics.map((row) => [topicPath(row.project, row.name), row]));
   const subscriptions = reading.tables.flatMap((table) =>
     table.subscriptions.map((row) => {
-      const settings = clientSettings(row, deployed.get(subscriptionPath(row.project, row.name)));
+      const settings = clientSettings(
+        row,
+        topicRows.get(row.topic),
+        deployed.get(subscriptionPath(row.project, row.name)),
+      );
       return [row.row, { ...settings, ...(speed !== undefined && { speed }) }] as const;
     }),
   );
-  const topics = reading.tables.flatMap((table) =>
-    table.topics.map(({ row, project, name }) => [row, topicPath(project, name)] as const),
-  );
+  const topics = [...topicRows].map(([path, { row }]) => [row, path] as const);
   return Object.assign(sandbox, {
     project: projectOf([...topology.subscriptions, ...topology.topics][0]?.path ?? ""),
     topics: Object.fromEntries(topics),

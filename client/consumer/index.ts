@@ -8,6 +8,8 @@ import { Intake } from "./intake";
 import { Inventory } from "./inventory";
 import { consumerSettings, type ConsumeOptions, type ConsumerSettings } from "./options";
 import { Replies } from "./replies";
+import { identified } from "../processing/event-id";
+import type { PulledMessage } from "../transport/puller";
 
 export interface ConsumerEvents extends ProcessingEvents {}
 
@@ -22,9 +24,9 @@ export interface ConsumerStats extends ProcessingStats {
 }
 
 /** Handles a subscription's events: each key in order, each event once, and failures on the dead-letter topic. */
-export function consume<Transaction = undefined, Body = unknown>(
+export function consume<Transaction = undefined, Body = unknown, TopicBody = unknown>(
   pubsub: PubSubInstance,
-  options: ConsumeOptions<Transaction, Body>,
+  options: ConsumeOptions<Transaction, Body, TopicBody>,
 ): Consumer<Transaction> {
   return new Consumer(pubsub, consumerSettings(options));
 }
@@ -51,6 +53,8 @@ export class Consumer<Transaction = unknown> extends Subscriber<ConsumerEvents> 
     this.processor = new Processor(settings, {
       notify: (name, ...args) => this.notify(name, ...args),
       deadLetter: (...args) => this.deadLetter(...args),
+      pubsub: this.pubsub,
+      metrics: this.metrics,
       deadline: () => this.stopsAt,
       warn: (warning) => this.warn(warning),
       refuse: (reason) => this.fail(reason),
@@ -65,7 +69,7 @@ export class Consumer<Transaction = unknown> extends Subscriber<ConsumerEvents> 
       savesRedeliveries: settings.strictOrder,
     });
     this.intake = new Intake(settings, feed, this.inventory, this.processor, {
-      receive: (message) => (replies.wouldOvertake(message) ? replies.nack([message]) : this.inventory.add(message)),
+      receive: (message) => this.receive(message),
       fail: (error) => this.cannotReceive(error),
     });
     this.watchdog = setInterval(() => this.watch(), Math.min(250, settings.maxLeaseMs / 10));
@@ -81,6 +85,14 @@ export class Consumer<Transaction = unknown> extends Subscriber<ConsumerEvents> 
       nacked: this.replies.nacked,
       throughput: throughput.perSecond(),
     };
+  }
+
+  protected trouble(): Error | undefined {
+    return this.processor.outage ?? this.feed.trouble;
+  }
+
+  protected hasStarted(): boolean {
+    return this.feed.hasConnected;
   }
 
   protected async drain(): Promise<void> {
@@ -109,6 +121,12 @@ export class Consumer<Transaction = unknown> extends Subscriber<ConsumerEvents> 
   private async start(): Promise<void> {
     await this.processor.start(this.pubsub);
     if (!this.isStopping) this.intake.open();
+  }
+
+  private receive(message: PulledMessage): void {
+    this.metrics.received(1);
+    if (this.replies.wouldOvertake(message)) this.replies.nack([message]);
+    else this.inventory.add(identified(message, this.settings.eventId));
   }
 
   private cannotReceive(error: Error): void {

@@ -136,7 +136,9 @@ export class Intake<Transaction> {
 
   /** How many events of one key would be finished in time. */
   private get inTime(): number {
-    return Math.max(1, Math.floor(this.settings.finishWithinMs / this.processor.actions.typicalMs));
+    const { finishWithinMs, intervalMs, concurrency } = this.settings;
+    const eachMs = Math.max(this.processor.actions.typicalMs, intervalMs * concurrency);
+    return Math.max(1, Math.floor(finishWithinMs / eachMs));
   }
 
   private get isCruising(): boolean {

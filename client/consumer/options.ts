@@ -7,6 +7,7 @@ import {
   type ProcessingOptions,
   type ProcessingSettings,
 } from "../processing/options";
+import type { Subscription } from "../typed-names";
 
 /** How much a consumer holds, and for how long. */
 export interface Limits {
@@ -24,8 +25,10 @@ export interface Limits {
   readonly maxLeaseMs: number;
 }
 
-export interface ConsumeOptions<Transaction = undefined, Body = unknown>
-  extends ProcessingOptions<Transaction, Body>, Partial<Limits> {}
+export interface ConsumeOptions<Transaction = undefined, Body = unknown, TopicBody = unknown>
+  extends ProcessingOptions<Transaction, Body, TopicBody>, Partial<Limits> {
+  readonly subscription: Subscription<"pull">;
+}
 
 export interface ConsumerSettings<Transaction> extends ProcessingSettings<Transaction>, Limits {}
 
@@ -39,8 +42,8 @@ const CONSUME_OPTIONS: OptionNames<ConsumeOptions> = {
   maxLeaseMs: true,
 };
 
-export function consumerSettings<Transaction, Body>(
-  options: ConsumeOptions<Transaction, Body>,
+export function consumerSettings<Transaction, Body, TopicBody>(
+  options: ConsumeOptions<Transaction, Body, TopicBody>,
 ): ConsumerSettings<Transaction> {
   refuseUnknown(options, CONSUME_OPTIONS);
   const shared = processingSettings(options);

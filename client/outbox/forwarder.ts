@@ -8,6 +8,7 @@ import { traceOnward, withMessageId } from "../tracing";
 import type { PubSubInstance } from "../transport/connection";
 import { Warnings } from "../warnings";
 import { OUTBOX_FORMAT, type FailedRow, type OutboxEvent, type OutboxStats, type OutboxTable, type Row } from "./table";
+import { observe } from "../metrics";
 
 export interface ForwardOptions extends LoggerOptions {
   /** How often an idle forwarder looks for new events. Default: 40. */
@@ -76,6 +77,8 @@ export class Forwarder extends Service<ForwarderEvents> {
   private readonly running: Promise<void>;
   /** Lanes take turns, in the order of their numbers. */
   private cursor = BEFORE_ALL_LANES;
+  private tableError: Error | undefined;
+  private hasReadTable = false;
   private isStopping = false;
   private isAbandoned = false;
   private wake = (): void => {};
@@ -90,12 +93,26 @@ export class Forwarder extends Service<ForwarderEvents> {
     const { pollMs = 40, leaseMs = 10_000, maxBackoffMs = 60_000 } = options;
     this.settings = { pollMs, leaseMs, maxBackoffMs };
     for (const [name, ms] of Object.entries(this.settings)) wholeNumber(name, ms, 1, MAX_TIMER_MS);
+    const read = async (): Promise<Record<"depth" | "stuck" | "oldestAge", number>> => {
+      const { depth, stuck, oldestAgeMs } = await table.stats();
+      return { depth, stuck, oldestAge: oldestAgeMs / 1000 };
+    };
+    this.cleanups.push(observe(["depth", "stuck", "oldestAge"], { "db.collection.name": table.name }, read));
     this.running = this.run();
   }
 
   /** Asks the database. */
   async stats(): Promise<ForwarderStats> {
     return { ...(await this.table.stats()), ...this.counts };
+  }
+
+  /** A stuck event is no trouble of the forwarder's, since other keys go on. `stats` and the metrics count those. */
+  protected trouble(): Error | undefined {
+    return this.tableError;
+  }
+
+  protected hasStarted(): boolean {
+    return this.hasReadTable;
   }
 
   protected async drain(): Promise<void> {
@@ -120,7 +137,8 @@ export class Forwarder extends Service<ForwarderEvents> {
         if ((await this.takeMore()) || this.ended.length > 0) continue;
         restMs = Math.max(this.settings.pollMs, Math.min((performance.now() - start) * REST_FACTOR, DATABASE_RETRY_MS));
       } catch (cause) {
-        this.warnings.report("table", new Error(`Could not forward the outbox. ${asError(cause).message}`, { cause }));
+        this.tableError = new Error(`Could not forward the outbox. ${asError(cause).message}`, { cause });
+        this.warnings.report("table", this.tableError);
         if (this.isStopping && this.load.rows === 0) return;
       }
       if (this.isStopping && this.lanes.size === 0) return;
@@ -151,6 +169,8 @@ export class Forwarder extends Service<ForwarderEvents> {
     if (isFull || this.isStopping) return false;
     const from = this.cursor;
     const lanes = await this.table.claim(from, [...this.lanes], most, this.settings.leaseMs);
+    this.hasReadTable = true;
+    this.tableError = undefined;
     this.cursor = lanes.at(-1) ?? BEFORE_ALL_LANES;
     if (lanes.length === 0) return from !== BEFORE_ALL_LANES;
 
@@ -178,7 +198,7 @@ export class Forwarder extends Service<ForwarderEvents> {
     const sent = rows.slice(0, count);
     this.counts.published += count;
     for (const { event } of sent) this.notify("published", event);
-    this.ended.push({ lane, sent, failed: error ? [this.failure(rows[count]!, error)] : [] });
+    this.ended.push({ lane, sent, failed: error ? [this.failedRow(rows[count]!, error)] : [] });
     this.load.rows -= rows.length;
     this.load.bytes -= bytes;
     this.wake();
@@ -203,7 +223,7 @@ export class Forwarder extends Service<ForwarderEvents> {
     return this.publishers.get(topic)!;
   }
 
-  private failure(row: Row, error: Error): FailedRow {
+  private failedRow(row: Row, error: Error): FailedRow {
     const { event } = row;
     this.counts.failed++;
     this.notify("failed", event, error);

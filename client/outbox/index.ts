@@ -1,10 +1,12 @@
 import { refuseUnknown, requireName, wholeNumber } from "../options";
 import { toMessage, type OutgoingEvent } from "../publisher";
-import type { Queryable } from "../postgres/driver";
+import type { PostgresAdapter, PostgresSource } from "../adapters/adapter";
+import type { PostgresClient, PostgresPool, Queryable } from "../postgres/driver";
+import type { Topic } from "../typed-names";
 import { traceNew, withTrace } from "../tracing";
 import type { PubSubInstance } from "../transport/connection";
 import { Forwarder, type ForwardOptions } from "./forwarder";
-import { OutboxTable, type OutboxEvent, type OutboxPool, type OutboxStats, type StuckEvent } from "./table";
+import { OutboxTable, type OutboxEvent, type OutboxStats, type StuckEvent } from "./table";
 
 export interface PostgresOutboxOptions {
   /** `table` or `schema.table`. Default: `outbox_events`. */
@@ -16,12 +18,18 @@ const TOPIC = /^(projects\/[^/\s]+\/topics\/)?(?!goog)[A-Za-z][\w.~+%-]{2,254}$/
 const LONGEST_SEQ = String(2n ** 63n - 1n);
 
 /** Publishes an event, at least once, if and only if the transaction that added it commits. */
-export class PostgresOutbox {
-  private readonly table: OutboxTable;
+export class PostgresOutbox<Transaction = Queryable> {
+  private readonly table: OutboxTable<Transaction>;
 
-  constructor(pool: OutboxPool, options: PostgresOutboxOptions = {}) {
+  constructor(
+    source: PostgresPool<PostgresClient> | PostgresAdapter<Transaction>,
+    options: PostgresOutboxOptions = {},
+  ) {
     refuseUnknown(options, { table: true });
-    this.table = new OutboxTable(pool, requireName("table", options.table ?? "outbox_events"));
+    this.table = new OutboxTable(
+      source as PostgresSource<Transaction>,
+      requireName("table", options.table ?? "outbox_events"),
+    );
   }
 
   /** Creates its table if that does not exist. Several processes may call this at once. */
@@ -38,12 +46,7 @@ export class PostgresOutbox {
    * Saves the event in your open transaction, and locks its key until that ends. It rejects outside a transaction,
    * and for an event that breaks one of Google's limits. `topic` is a short name, or `projects/P/topics/T`.
    */
-  async add(transaction: Queryable, topic: string, event: OutgoingEvent): Promise<void> {
-    if (typeof transaction?.query !== "function" || "totalCount" in transaction) {
-      throw new TypeError(
-        "transaction: use the client on which you ran BEGIN; a pool would commit the event by itself",
-      );
-    }
+  async add<Json>(transaction: Transaction, topic: Topic<Json>, event: OutgoingEvent<NoInfer<Json>>): Promise<void> {
     if (!TOPIC.test(requireName("topic", topic))) {
       throw new TypeError(`topic: got ${JSON.stringify(topic)}, use a topic's ID or projects/PROJECT/topics/ID`);
     }

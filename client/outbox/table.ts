@@ -2,17 +2,14 @@
 // The forwarder's statements each commit by themselves, so a process that freezes holds no lock.
 import { hash, randomUUID } from "node:crypto";
 import { EVENT_ID, EVENT_SEQ, type Attributes, type OutgoingMessage } from "../attributes";
+import type { PostgresSource } from "../adapters/adapter";
 import { Database } from "../postgres/database";
-import { hasCode, lockOf, quoted, SQLSTATE } from "../postgres/driver";
-import type { PostgresClient, PostgresPool, Queryable } from "../postgres/driver";
+import { lockOf, quoted } from "../postgres/driver";
 import { migrate, schemaOf, type Table } from "../postgres/schema";
 import { shortName } from "../transport/connection";
 
 /** The version of a row's layout, and of how its lane is derived. */
 export const OUTBOX_FORMAT = 1;
-
-/** A `Pool` of `pg`. */
-export type OutboxPool = PostgresPool<PostgresClient>;
 
 /** An event in the outbox. */
 export interface OutboxEvent {
@@ -105,15 +102,15 @@ function eventOf({ seq, format, topic, envelope, data, failures }: Columns): Out
   };
 }
 
-export class OutboxTable {
-  private readonly database: Database<PostgresClient>;
+export class OutboxTable<Transaction = unknown> {
+  private readonly database: Database<Transaction>;
   private readonly table: string;
 
   constructor(
-    pool: OutboxPool,
-    private readonly name: string,
+    source: PostgresSource<Transaction>,
+    readonly name: string,
   ) {
-    this.database = new Database(pool);
+    this.database = new Database(source);
     this.table = quoted(name);
   }
 
@@ -126,26 +123,26 @@ export class OutboxTable {
   }
 
   /** The lock is taken before the number is drawn and lasts until the commit, so a lane's numbers are in commit order. */
-  async insert(transaction: Queryable, topic: string, message: OutgoingMessage): Promise<void> {
+  async insert(transaction: Transaction, topic: string, message: OutgoingMessage): Promise<void> {
     const orderingKey = message.orderingKey || undefined;
     // An event without a key has a lane to itself.
     const lane = lockOf(hash("sha256", orderingKey ? `outbox\n${shortName(topic)}\n${orderingKey}` : randomUUID()));
     const { [EVENT_SEQ]: _, ...attributes } = message.attributes;
     const envelope = JSON.stringify({ orderingKey, attributes });
-    // The insert itself fails unless it shares a transaction with the query before it, so no ROLLBACK can slip between.
-    await transaction.query(`SELECT set_config(${IN_TRANSACTION}, 'true', true)`);
-    try {
-      await transaction.query(
-        `INSERT INTO ${this.table} (lane, format, topic, envelope, data)
-         SELECT $1, $2, $3, $4, $5 FROM pg_advisory_xact_lock($6::bigint)
-         WHERE current_setting(${IN_TRANSACTION})::boolean`,
-        [lane, OUTBOX_FORMAT, topic, envelope, message.data, orderingKey ? lane : null],
-      );
-    } catch (cause) {
-      if (!hasCode(cause, SQLSTATE.invalidText, SQLSTATE.undefinedObject)) throw cause;
-      const fix = "Use the client on which you ran BEGIN, and await add before COMMIT";
-      throw new TypeError(`transaction: it has no open transaction, so the event was not added. ${fix}.`, { cause });
-    }
+    const { adapter } = this.database;
+    // The insert writes only if it shares a transaction with the query before it, so no ROLLBACK can slip between.
+    await adapter.query(transaction, `SELECT set_config(${IN_TRANSACTION}, 'true', true)`, []);
+    const added = await adapter.query(
+      transaction,
+      `INSERT INTO ${this.table} (lane, format, topic, envelope, data)
+       SELECT $1::text::bigint, ${OUTBOX_FORMAT}, $2::text, $3::text, $4::bytea
+       FROM pg_advisory_xact_lock($5::text::bigint)
+       WHERE current_setting(${IN_TRANSACTION}, true) = 'true' RETURNING true AS added`,
+      [lane, topic, envelope, message.data, orderingKey ? lane : null],
+    );
+    if (added.length > 0) return;
+    const fix = "Give add the transaction itself, and await it before the commit";
+    throw new TypeError(`transaction: it has no open transaction, so the event was not added. ${fix}.`);
   }
 
   /**

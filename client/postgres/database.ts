@@ -1,9 +1,9 @@
+import { adapterOf, type PostgresAdapter, type PostgresSource } from "../adapters/adapter";
 import { asError } from "../errors";
 import { within } from "../pause";
 import { Slots } from "../slots";
 import { BusyError, InterruptedError, PATIENCE_MS, type AttemptLink } from "../stores/store";
-import { hasCode, isConflict, SQLSTATE } from "./driver";
-import type { PostgresClient, PostgresPool, PostgresResult } from "./driver";
+import { hasCode, isConflict, SQLSTATE, type PostgresResult } from "./driver";
 import { Guard } from "./guard";
 import { outageOf, Session, type Backend } from "./session";
 
@@ -14,15 +14,19 @@ export interface Opening {
   readonly statement?: string;
 }
 
-/** What a transaction's work is given. `opened` is the result of the opening's statement. */
-export interface Transaction<Client extends PostgresClient> {
-  readonly session: Session<Client>;
+/** A transaction that has begun. `opened` is the result of the opening's statement. */
+export interface Begun {
+  readonly session: Session;
   readonly opened: PostgresResult | undefined;
-  /** Runs a handler, which gets the connection behind a {@link Guard}. */
-  handle<Result>(this: void, handler: (client: Client) => Promise<Result>): Promise<Result>;
 }
 
-type Work<Client extends PostgresClient, Result> = (transaction: Transaction<Client>) => Promise<Result>;
+/** A transaction in which a handler may run. `handle` runs one, which gets the connection behind a {@link Guard}. */
+export interface BegunForHandler<Transaction> extends Begun {
+  handle<Result>(this: void, handler: (transaction: Transaction) => Promise<Result>): Promise<Result>;
+}
+
+/** Gives the error to throw for a transaction that has failed. */
+type Failure = (session: Session, error: unknown) => unknown;
 type OpeningResults = [PostgresResult, PostgresResult<Backend & { locked: boolean }>, PostgresResult?];
 
 /** How long a rollback waits behind a handler's queries, before their backend is ended instead. */
@@ -34,11 +38,13 @@ const POOL_IS_FULL = /timeout exceeded when trying to connect/;
 const handlerConnections = new WeakMap<object, Slots>();
 
 /** A service's pool, as the store and the outbox use it. It needs no setting on the pool, the role or the server. */
-export class Database<Client extends PostgresClient> {
+export class Database<Transaction = unknown> {
+  readonly adapter: PostgresAdapter<Transaction>;
   private readonly forHandlers: Slots;
 
-  constructor(readonly pool: PostgresPool<Client>) {
-    if (typeof pool?.connect !== "function") throw new TypeError("pool: use a Pool of pg");
+  constructor(source: PostgresSource<Transaction>) {
+    this.adapter = adapterOf(source);
+    const { pool } = this.adapter;
     // A pool emits `error` when an idle connection drops. Unheard, that would end the process as an outage begins.
     if (pool.listenerCount?.("error") === 0) pool.on?.("error", () => {});
     // Without this, each try to connect to a silent server would keep its place in the pool for ever.
@@ -48,8 +54,8 @@ export class Database<Client extends PostgresClient> {
     handlerConnections.set(pool, this.forHandlers);
   }
 
-  async connect(patienceMs = PATIENCE_MS): Promise<Session<Client>> {
-    const client = await this.pool.connect().catch((error: unknown) => Promise.reject(outageOf(error)));
+  async connect(patienceMs = PATIENCE_MS): Promise<Session> {
+    const client = await this.adapter.pool.connect().catch((error: unknown) => Promise.reject(outageOf(error)));
     return new Session(client, patienceMs, (backend, quietMs) => this.isAtWork(backend, quietMs, patienceMs));
   }
 
@@ -67,31 +73,48 @@ export class Database<Client extends PostgresClient> {
     }
   }
 
-  /** A transaction in which a handler may run. */
-  transactForHandler<Result>(opening: Opening, work: Work<Client, Result>, attempt?: AttemptLink): Promise<Result> {
-    return this.forHandlers.with(1, () => this.transact(opening, work, attempt));
+  transact<Result>(opening: Opening, work: (begun: Begun) => Promise<Result>): Promise<Result> {
+    return this.inSession(opening, PATIENCE_MS, ownFailure, async (begun) => commit(begun.session, await work(begun)));
   }
 
-  async transact<Result>(opening: Opening, work: Work<Client, Result>, attempt?: AttemptLink): Promise<Result> {
-    const patienceMs = attempt?.patienceMs ?? PATIENCE_MS;
+  transactForHandler<Result>(
+    opening: Opening,
+    work: (begun: BegunForHandler<Transaction>) => Promise<Result>,
+    attempt?: AttemptLink,
+  ): Promise<Result> {
+    let guard: Guard | undefined;
+    const failure: Failure = (session, error) => (guard?.wasUsed ? handlerFailure : ownFailure)(session, error);
+    const guarded = (begun: Begun): Promise<Result> => {
+      const own = new Guard(begun.session, attempt);
+      guard = own;
+      // The commit is inside the library's transaction, so that its hooks for after a commit run after the real one.
+      const inLibrary = async (transaction: Transaction): Promise<Result> =>
+        commit(begun.session, await work({ ...begun, handle: (handler) => own.around(() => handler(transaction)) }));
+      return own.inLibrary((client) => this.adapter.transactionOn(client, inLibrary));
+    };
+    return this.forHandlers.with(1, () =>
+      this.inSession(opening, attempt?.patienceMs ?? PATIENCE_MS, failure, guarded),
+    );
+  }
+
+  private async inSession<Result>(
+    opening: Opening,
+    patienceMs: number,
+    failure: Failure,
+    work: (begun: Begun) => Promise<Result>,
+  ): Promise<Result> {
     const session = await this.connect(patienceMs);
-    const guard = new Guard(session, attempt);
     try {
-      const opened = await begin(session, opening, patienceMs);
-      const result = await work({ session, opened, handle: (handler) => guard.around(handler) });
-      // After a failed statement, COMMIT rolls back and reports no error.
-      const { command } = await session.send("COMMIT");
-      if (command !== "COMMIT") throw new Error("PostgreSQL rolled back, because a query of the handler failed");
-      return result;
+      return await work({ session, opened: await begin(session, opening, patienceMs) });
     } catch (error) {
       await this.rollBack(session);
-      throw guard.wasUsed ? handlerFailure(session, error) : ownFailure(session, error);
+      throw failure(session, error);
     } finally {
       session.release();
     }
   }
 
-  private async rollBack(session: Session<Client>): Promise<void> {
+  private async rollBack(session: Session): Promise<void> {
     const rollback = session.send("ROLLBACK").then(
       () => true,
       () => false,
@@ -121,7 +144,7 @@ export class Database<Client extends PostgresClient> {
 
 /** The idle timeout is set for this transaction alone, so it also holds through PgBouncer in transaction mode. */
 async function begin(
-  session: Session<PostgresClient>,
+  session: Session,
   { lock, statement = "" }: Opening,
   patienceMs: number,
 ): Promise<PostgresResult | undefined> {
@@ -139,14 +162,21 @@ async function begin(
   return opened;
 }
 
+async function commit<Result>(session: Session, result: Result): Promise<Result> {
+  // After a failed statement, COMMIT rolls back and reports no error.
+  const { command } = await session.send("COMMIT");
+  if (command !== "COMMIT") throw new Error("PostgreSQL rolled back, because a query of the handler failed");
+  return result;
+}
+
 /** The error to throw for a transaction in which no handler ran. */
-function ownFailure(session: Session<PostgresClient>, error: unknown): unknown {
+function ownFailure(session: Session, error: unknown): unknown {
   if (session.lost) return outageOf(session.lost);
   return isConflict(error) ? new BusyError("Another transaction was first", { cause: error }) : error;
 }
 
 /** The error to throw once a handler has run. What the handler made of the driver's error does not matter. */
-function handlerFailure(session: Session<PostgresClient>, error: unknown): unknown {
+function handlerFailure(session: Session, error: unknown): unknown {
   const timeout = session.errorThat(isTransactionTimeout);
   if (timeout) return new Error(`The handler was too slow for the database: ${timeout.message}`, { cause: timeout });
   if (session.lost) return new InterruptedError("lost connection", session.lost);

@@ -16,43 +16,60 @@ interface QueryConfig {
 
 type Query = (config: string | QueryConfig, ...rest: unknown[]) => Promise<unknown>;
 
+const NO_RESULT = { command: "", rowCount: 0, rows: [], fields: [] };
+
+const isOnlyControl = (sql: string): boolean => /^[\s;]*$/.test(replaceControl(sql, () => ""));
+
 /**
  * Gives a handler its connection, on which it can neither end the store's transaction nor outlast its attempt.
  * A transaction of the handler's own, such as an ORM opens, becomes a savepoint.
  */
-export class Guard<Client extends PostgresClient> {
+export class Guard {
   wasUsed = false;
   private readonly fence: Fence;
   /** The handler's own transactions that are open, outermost first. */
   private readonly savepoints: string[] = [];
   private begun = 0;
+  private isHandling = false;
+  private isInLibrary = false;
   /** Two of the handler's transactions were open side by side, so a savepoint cannot undo just one of them. */
   private haveOverlapped = false;
   /** The handler asked for what cannot be done. It fails, even if it catches this. */
   private misuse: Error | undefined;
 
   constructor(
-    private readonly session: Session<Client>,
+    private readonly session: Session,
     attempt: AttemptLink | undefined,
   ) {
     this.fence = new Fence(attempt);
   }
 
-  async around<Result>(handler: (client: Client) => Promise<Result>): Promise<Result> {
-    this.wasUsed = true;
+  /** The connection, as the handler and its library see it. */
+  get client(): PostgresClient {
     const own: Record<PropertyKey, unknown> = {
       query: (config: string | QueryConfig, ...rest: unknown[]) => this.query(config, rest),
       // A library that is given this client in place of a pool releases it after each use.
       release: () => {},
       end: async () => {},
     };
-    const client = new Proxy(this.session.client, {
+    return new Proxy(this.session.client, {
       get: (real, name) => (Object.hasOwn(own, name) ? own[name] : Reflect.get(real, name)),
     });
-    const result = await this.fence.around(() => handler(client));
+  }
+
+  async around<Result>(handler: () => Promise<Result>): Promise<Result> {
+    this.wasUsed = true;
+    this.isHandling = true;
+    const result = await this.fence.around(handler).finally(() => (this.isHandling = false));
     if (this.misuse) throw this.misuse;
     if (this.savepoints.length > 0) throw new Error("The handler ended inside a transaction of its own. Await it.");
     return result;
+  }
+
+  /** Runs an adapter's `transactionOn`, in which the library sends a BEGIN before the handler and an ending after it. */
+  async inLibrary<Result>(open: (client: PostgresClient) => Promise<Result>): Promise<Result> {
+    this.isInLibrary = true;
+    return open(this.client).finally(() => (this.isInLibrary = false));
   }
 
   /** Takes all of `pg`'s forms: text or a config, a promise or a callback, and a cursor. */
@@ -68,14 +85,17 @@ export class Guard<Client extends PostgresClient> {
     const callback = rest.find((each): each is Callback => typeof each === "function") ?? config.callback;
     const values = rest.find(Array.isArray);
     const isAlone = this.fence.isIdle;
-    const result = this.fence.query(() => {
+    const start = (): Promise<unknown> => {
       const text = config.text && replaceControl(config.text, (control) => this.asSavepoint(control, isAlone));
       if (typeof given === "string") return this.session.sendForHandler(() => send(text ?? given, values));
       // A config may have getters, which a copy would lose. A prepared statement's name is bound to its first text.
       const changes = { text, name: text === config.text ? config.name : undefined, callback: undefined };
       const changed = text === config.text && !config.callback ? config : { ...config, ...changes };
       return this.session.sendForHandler(() => send(changed, values));
-    });
+    };
+    // The store has begun the transaction and will end it, so the library's own statements for that are not sent.
+    const isLibraryControl = this.isInLibrary && !this.isHandling && isOnlyControl(config.text ?? "");
+    const result = isLibraryControl ? Promise.resolve(NO_RESULT) : this.fence.query(start);
     if (!callback) return result;
     result.then((answer) => callback(null, answer), callback);
     return undefined;

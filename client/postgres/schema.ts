@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { asError } from "../errors";
 import type { Database } from "./database";
-import { hasCode, literal, quoted, SQLSTATE, type PostgresClient } from "./driver";
+import { hasCode, literal, quoted, SQLSTATE } from "./driver";
 import { outageOf, type Session } from "./session";
 
 export interface Table {
@@ -42,7 +42,7 @@ export function schemaOf(tables: readonly Table[]): string[] {
 }
 
 /** Throws, with the SQL, if a table or a column is missing. */
-export async function checkSchema(database: Database<PostgresClient>, tables: readonly Table[]): Promise<void> {
+export async function checkSchema(database: Database, tables: readonly Table[]): Promise<void> {
   const { columns, indexes } = await neededChanges(database, tables);
   if (columns.length === 0) return;
   const text = "The store's tables are missing or out of date. Call createTable() before the consumer starts";
@@ -50,7 +50,7 @@ export async function checkSchema(database: Database<PostgresClient>, tables: re
 }
 
 /** Makes the changes that the database lacks. Several processes may call this at once. */
-export async function migrate(database: Database<PostgresClient>, tables: readonly Table[]): Promise<void> {
+export async function migrate(database: Database, tables: readonly Table[]): Promise<void> {
   for (const lockWaitMs of LOCK_WAITS_MS) {
     const { columns, indexes } = await neededChanges(database, tables);
     if (columns.length + indexes.length === 0) return;
@@ -58,7 +58,7 @@ export async function migrate(database: Database<PostgresClient>, tables: readon
     try {
       for (const statement of columns) await changeTable(session, statement, lockWaitMs);
       // Only a direct connection can have this setting, so changing it reaches no other client of a PgBouncer.
-      if (database.pool.options?.statement_timeout) await session.send("SET statement_timeout = 0");
+      if (database.adapter.pool.options?.statement_timeout) await session.send("SET statement_timeout = 0");
       for (const text of indexes) await session.client.query({ text, query_timeout: DAY_MS } as never);
       return;
     } catch (cause) {
@@ -75,7 +75,7 @@ export async function migrate(database: Database<PostgresClient>, tables: readon
 }
 
 /** The statements of one query are one transaction. The lock makes replicas take turns, as PostgreSQL does not. */
-function changeTable(session: Session<PostgresClient>, statement: string, lockWaitMs: number): Promise<unknown> {
+function changeTable(session: Session, statement: string, lockWaitMs: number): Promise<unknown> {
   return session.send(`SELECT set_config('lock_timeout', '${lockWaitMs}', true);
     SELECT pg_advisory_xact_lock(hashtext('reliable-pubsub schema')); ${statement}`);
 }
@@ -88,7 +88,7 @@ interface Changes {
   readonly indexes: string[];
 }
 
-async function neededChanges(database: Database<PostgresClient>, tables: readonly Table[]): Promise<Changes> {
+async function neededChanges(database: Database, tables: readonly Table[]): Promise<Changes> {
   const all: Changes = { columns: [], indexes: [] };
   for (const table of tables) {
     const { columns, indexes } = changesTo(table, await existing(database, table));
@@ -116,7 +116,7 @@ function changesTo(table: Table, { columns, indexed, broken }: Existing): Change
   return changes;
 }
 
-async function existing(database: Database<PostgresClient>, { name }: Table): Promise<Existing> {
+async function existing(database: Database, { name }: Table): Promise<Existing> {
   const table = `to_regclass(${literal(quoted(name))})`;
   // An index is not valid until it is built, and its builder holds this lock on the table.
   const isUsable = `(indisvalid OR EXISTS (

@@ -22,7 +22,7 @@ export function outageOf(error: unknown): Error {
 }
 
 /** One use of a pooled connection. It notices when the server goes silent, which `pg` by itself never does. */
-export class Session<Client extends PostgresClient> {
+export class Session {
   /** Set once a transaction is open. */
   backend: Backend | undefined;
   /** Why the connection no longer works. */
@@ -38,7 +38,7 @@ export class Session<Client extends PostgresClient> {
 
   /** With an infinite patience, the session is not watched. */
   constructor(
-    readonly client: Client,
+    readonly client: PostgresClient,
     private readonly patienceMs: number,
     private readonly probe: Probe,
   ) {

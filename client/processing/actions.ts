@@ -7,7 +7,7 @@ import type { Attempt } from "./attempt";
 import { HandlerSlots } from "./handler-slots";
 import type { Host } from "./host";
 import type { ProcessingSettings } from "./options";
-import { parseBody } from "./parse";
+import { Bodies } from "../bodies";
 import type { Reporter } from "./reporter";
 import { SavedRunner, type Wait } from "./saved-runner";
 import type { Outcome } from "./strict-order";
@@ -35,6 +35,7 @@ export class Actions<Transaction> {
   /** How long a handler has lately taken to succeed. 0 until one has. */
   typicalMs = 0;
   private readonly slots: HandlerSlots;
+  private readonly bodies: Bodies;
   private readonly transactions: Transactions<Transaction>;
   private readonly savedRunner: SavedRunner | undefined;
 
@@ -44,7 +45,8 @@ export class Actions<Transaction> {
     private readonly reporter: Reporter,
     private readonly listeners: ActionListeners,
   ) {
-    this.slots = new HandlerSlots(settings.concurrency, settings.speed);
+    this.bodies = new Bodies(host.pubsub, settings);
+    this.slots = new HandlerSlots(settings);
     this.transactions = new Transactions(settings, reporter, listeners.released);
     this.savedRunner = settings.keyStore && new SavedRunner(settings.keyStore, settings, this.slots);
   }
@@ -52,7 +54,7 @@ export class Actions<Transaction> {
   /** Runs the handler once, if the store says that it should. It rejects if the attempt fails. */
   async attempt(task: Task): Promise<Result> {
     const { job, fromStore } = task;
-    if (!fromStore || !this.savedRunner) return this.slots.withOthers(() => this.handle(task, job.message));
+    if (!fromStore || !this.savedRunner) return this.slots.withOthers(job, () => this.handle(task, job.message));
     // The key's redeliveries are saved first. They need its lock, and this handler may crash the process.
     if (this.host.holdsRedelivery(job.message.orderingKey)) return { waitMs: SAVING_POLL_MS };
     const result = await this.savedRunner.attempt(task, fromStore, (message) => this.handle(task, message));
@@ -65,7 +67,7 @@ export class Actions<Transaction> {
     const { eventId, message, spent } = task.job;
     const event = new ReceivedEvent(message, task.attemptNumber);
     task.event = event;
-    const save = { eventId, spent, dueAt: task.dueAt, owner: "" };
+    const save = { eventId, spent, dueAt: task.dueAt, isDelayed: task.isDelayed, owner: "" };
     return this.reported(await this.transactions.update(task, message, async () => ({ save })), event);
   }
 
@@ -81,7 +83,7 @@ export class Actions<Transaction> {
         throw unpublished;
       };
       return this.reported(
-        await (task.keyId ? this.transactions.update(task, message, publish) : publish()),
+        await (task.takesTurn ? this.transactions.update(task, message, publish) : publish()),
         event,
         error,
       );
@@ -111,7 +113,8 @@ export class Actions<Transaction> {
     const event = new ReceivedEvent(message, task.attemptNumber);
     task.event = event;
     const handler = async (transaction: Transaction, attempt: Attempt): Promise<void> => {
-      if (settings.parse) await parseBody(event, settings.parse);
+      if (message.fault) throw message.fault;
+      await this.bodies.prepare(event);
       await settings.handler.call(undefined, event, {
         transaction,
         idempotencyKey: record.id,
@@ -132,7 +135,11 @@ export class Actions<Transaction> {
         this.typicalMs += (performance.now() - start - this.typicalMs) * (this.typicalMs ? SMOOTHING : 1);
         this.listeners.succeeded(start);
       }
+      this.host.metrics.attempted(start);
       return this.reported(outcome, event);
+    } catch (error) {
+      if (!(error instanceof BusyError)) this.host.metrics.attempted(start, asError(error));
+      throw error;
     } finally {
       this.running--;
     }

@@ -3,9 +3,10 @@
 export interface Facts {
   /**
    * `outage` was declared or is suspected. `interruption` is a conflict or a lost connection that is still free.
+   * `delay` is a `RetryAfter` that can be honoured.
    * Only `ordinary` and `permanent` spend an attempt.
    */
-  readonly failure: "ordinary" | "permanent" | "outage" | "interruption";
+  readonly failure: "ordinary" | "permanent" | "outage" | "interruption" | "delay";
   readonly source: "pull" | "push" | "store";
   readonly hasKey: boolean;
   readonly strictOrder: boolean;
@@ -51,6 +52,7 @@ function stepFor(facts: Facts): NextStep {
   const { failure, source, hasKey, strictOrder, canSave } = facts;
   // Each further delivery brings Google closer to forwarding the event, and its key would then go on without it.
   const mustSave = canSave && facts.isAtRisk;
+  if (failure === "delay") return source === "store" ? "handBack" : "save";
   if (failure === "outage") return mustSave ? "save" : "awaitRecovery";
   if (failure === "interruption") return mustSave ? "save" : "retry";
 

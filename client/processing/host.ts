@@ -2,6 +2,8 @@
 import type { IncomingMessage } from "../attributes";
 import type { ReceivedEvent } from "../event";
 import type { SubscriberEvents } from "../subscriber";
+import type { PubSub } from "@google-cloud/pubsub";
+import type { SubscriberMetrics } from "../metrics";
 
 export interface ProcessingEvents extends SubscriberEvents {
   /** The handler succeeded and the store recorded it. */
@@ -14,6 +16,8 @@ export interface ProcessingEvents extends SubscriberEvents {
   blocked: [event: ReceivedEvent];
   /** The event was put in the store, where Google cannot forward it, and runs from there. */
   saved: [event: ReceivedEvent];
+  /** The handler threw `RetryAfter`, and the event runs again at that time. */
+  delayed: [event: ReceivedEvent, until: Date];
   /** The event came back marked to be skipped, so it was acked without the handler. */
   skipped: [event: ReceivedEvent];
   /** An outage has begun. */
@@ -34,10 +38,14 @@ export interface ProcessingStats {
   readonly blocked: number;
   /** Events that it put in the store, to run from there. */
   readonly saved: number;
+  /** Attempts that ended in `RetryAfter`. */
+  readonly delayed: number;
   readonly skipped: number;
 }
 
 export interface Host {
+  readonly pubsub: PubSub;
+  readonly metrics: SubscriberMetrics;
   notify<K extends keyof ProcessingEvents>(name: K, ...args: ProcessingEvents[K]): void;
   warn(warning: Error): void;
   /** No more events may be taken. */

@@ -16,7 +16,8 @@ import {
 import { keepsKeys, type KeyStore } from "../stores/keys";
 import type { Store } from "../stores/store";
 import type { TimeLimit } from "./attempt";
-import type { Parse } from "./parse";
+import type { Parse } from "../bodies";
+import type { EventIdOption } from "./event-id";
 
 export interface HandlerContext<Transaction> {
   /** The store's transaction. Its writes commit with the event's record or not at all, and it ends with the attempt. */
@@ -39,9 +40,17 @@ export interface OutageOptions {
 }
 
 /** How events are handled, whichever way they arrive. */
-export interface ProcessingOptions<Transaction = undefined, Body = unknown> extends SubscriberOptions {
-  readonly handler: Handler<Transaction, Body>;
-  /** Such as a zod schema's `parse`. It gets the body's JSON, and the handler gets its result as `event.body`. */
+export interface ProcessingOptions<
+  Transaction = undefined,
+  Body = unknown,
+  TopicBody = unknown,
+> extends SubscriberOptions<TopicBody> {
+  readonly handler: Handler<Transaction, unknown extends Body ? TopicBody : Body>;
+  /** For another publisher's events: gives the ID that is in the body, or in another attribute. */
+  readonly eventId?: EventIdOption;
+  /** How many handlers this process starts in a second, at most. Default: no limit. */
+  readonly rateLimit?: { readonly perSecond: number };
+  /** Such as a zod schema's `parse`. It gets the body's JSON, or the decoded body if that is binary, and the handler gets its result as `event.body`. */
   readonly parse?: Parse<Body>;
   /** Remembers which events are done. `new MemoryStore()` says that repeats after a restart are acceptable. */
   readonly store: Store<Transaction>;
@@ -59,6 +68,8 @@ export const PROCESSING_OPTIONS: OptionNames<ProcessingOptions> = {
   ...SUBSCRIBER_OPTIONS,
   handler: true,
   parse: true,
+  eventId: true,
+  rateLimit: true,
   store: true,
   concurrency: true,
   handlerTimeoutMs: true,
@@ -73,7 +84,11 @@ export interface ProcessingSettings<Transaction> extends SubscriberSettings {
   /** The same store, if it can save events. Under strict order it can. */
   readonly keyStore: KeyStore<Transaction> | undefined;
   readonly identity: string | undefined;
+  readonly eventId: EventIdOption | undefined;
+  readonly isPush: boolean;
   readonly concurrency: number;
+  /** The least time between the starts of two handlers. */
+  readonly intervalMs: number;
   readonly timeLimit: TimeLimit;
   readonly outage: Required<OutageOptions> | undefined;
   readonly maxBlockedEvents: number;
@@ -88,15 +103,20 @@ const GRACE_MS = 5000;
 /** `speed` does not make a handler any faster, so it leaves one at least this long. */
 const MIN_SPED_UP_TIMEOUT_MS = 2000;
 
-export function processingSettings<T, Body>(options: ProcessingOptions<T, Body>): ProcessingSettings<T> {
+export function processingSettings<T, Body, TopicBody>(
+  options: ProcessingOptions<T, Body, TopicBody>,
+): ProcessingSettings<T> {
   const shared = subscriberSettings(options);
-  const { identity, parse, concurrency = 10, maxBlockedEvents = 100_000 } = options;
+  const { identity, parse, eventId, concurrency = 10, maxBlockedEvents = 100_000 } = options;
   const store = requireStore(options.store);
   const settings = {
     ...shared,
     store,
     keyStore: keepsKeys(store) ? store : undefined,
-    handler: requireFunction("handler", options.handler),
+    handler: requireFunction("handler", options.handler as Handler<T>),
+    eventId: eventId === undefined ? undefined : requireFunction("eventId", eventId),
+    isPush: false,
+    intervalMs: intervalOf(options.rateLimit) / shared.speed,
     parse: parse === undefined ? undefined : requireFunction("parse", parse),
     identity: identity === undefined ? undefined : requireName("identity", identity),
     concurrency: wholeNumber("concurrency", concurrency, 1),
@@ -135,6 +155,13 @@ function timeLimitOf(givenMs = DEFAULT_HANDLER_TIMEOUT_MS, speed: number): TimeL
   wholeNumber("handlerTimeoutMs", givenMs, 1, MAX_TIMER_MS);
   const timeoutMs = Math.min(givenMs, Math.max(Math.ceil(givenMs / speed), MIN_SPED_UP_TIMEOUT_MS));
   return { timeoutMs, graceMs: Math.min(GRACE_MS / speed, timeoutMs) };
+}
+
+function intervalOf(rateLimit: ProcessingOptions["rateLimit"]): number {
+  if (rateLimit === undefined) return 0;
+  if (typeof rateLimit === "object") refuseUnknown(rateLimit, { perSecond: true }, "rateLimit.");
+  if (Number.isFinite(rateLimit.perSecond) && rateLimit.perSecond > 0) return 1000 / rateLimit.perSecond;
+  throw new RangeError(`rateLimit: got ${JSON.stringify(rateLimit)}, use { perSecond } with a number above 0`);
 }
 
 function outageOf(given: boolean | OutageOptions = true, speed: number): Required<OutageOptions> | undefined {

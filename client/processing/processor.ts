@@ -11,6 +11,8 @@ import { Recovery } from "./recovery";
 import { Reporter } from "./reporter";
 import { SavedEvents } from "./saved-events";
 import { identityOf, taskOf, type FromStore, type Identity, type Task } from "./task";
+import { observe } from "../metrics";
+import { waitingIn, type Waiting } from "../stores/keys";
 
 const BUSY_MS = { first: 10, max: 1000, warnAfter: 10_000 };
 
@@ -50,9 +52,17 @@ export class Processor<Transaction> {
     if (stopping.signal.aborted) return;
     void deleteExpiredUntil(stopping.signal, settings, (warning) => host.warn(warning));
     if (!settings.keyStore) return;
+    const { keyStore } = settings;
+    const read = async (): Promise<Waiting> => waitingIn(await keyStore.blockedKeys(this.identity.name));
+    stopping.signal.addEventListener("abort", observe(["blockedKeys", "savedEvents"], host.metrics.attributes, read));
     const process = (job: Job, fromStore: FromStore): Promise<boolean> => this.process(job, fromStore);
-    this.savedEvents = new SavedEvents(settings.keyStore, this.identity.name, settings, host, process);
+    this.savedEvents = new SavedEvents(keyStore, this.identity.name, settings, host, process);
     await this.savedEvents.sweep();
+  }
+
+  /** The outage that is being waited out. */
+  get outage(): Error | undefined {
+    return this.reporter.outage;
   }
 
   /** Why no event may be taken now. */
@@ -77,7 +87,7 @@ export class Processor<Transaction> {
 
   /** True if the message may be acked, and false if it must be delivered again. It never rejects. */
   async process(job: Job, fromStore?: FromStore): Promise<boolean> {
-    const task = taskOf(job, this.identity, this.settings.strictOrder, fromStore);
+    const task = taskOf(job, this.identity, this.settings, fromStore);
     const isSettled = await this.tryUntilSettled(task);
     this.outages?.left(job, isSettled);
     if (!isSettled || job.source !== "push" || !task.releases) return isSettled;

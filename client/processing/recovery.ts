@@ -1,4 +1,4 @@
-import { OutageError, PermanentError } from "../errors";
+import { OutageError, PermanentError, RetryAfter } from "../errors";
 import { InterruptedError } from "../stores/store";
 import type { Actions } from "./actions";
 import { afterFailure, type Facts } from "./after-failure";
@@ -7,6 +7,7 @@ import type { Outages } from "./outages";
 import type { Reporter } from "./reporter";
 import { CrashError } from "./saved-runner";
 import type { Task } from "./task";
+import type { ReceivedEvent } from "../event";
 
 const RETRY_MS = { first: 10, max: 1000 };
 
@@ -70,6 +71,9 @@ export class Recovery {
     const { job, event } = task;
     task.event = undefined;
     if (error instanceof CrashError) return "permanent";
+    if (error instanceof RetryAfter && this.delay(task, error, event)) return "delay";
+    // A delay holds until the event is saved with it.
+    if (task.fromStore) task.isDelayed = false;
     task.interruptions = error instanceof InterruptedError ? task.interruptions + 1 : 0;
     if (error instanceof InterruptedError && task.interruptions <= error.freeRetries) return "interruption";
 
@@ -82,6 +86,23 @@ export class Recovery {
     job.spent++;
     task.dueAt = Date.now() + this.settings.backoffMs(job.spent);
     return isPermanent ? "permanent" : "ordinary";
+  }
+
+  /** False if the delay cannot be honoured. */
+  private delay(task: Task, { ms }: RetryAfter, event: ReceivedEvent | undefined): boolean {
+    const { job, fromStore } = task;
+    const { keyStore, speed } = this.settings;
+    if (!keyStore || this.settings.isPush) {
+      const why = keyStore ? "a server that gets pushes may not be awake then" : "the store cannot save events";
+      this.reporter.warnRarely("delay", job, `threw RetryAfter, which counts as an ordinary failure, because ${why}.`);
+      return false;
+    }
+    task.dueAt = Date.now() + Math.ceil(ms / speed);
+    task.isDelayed = true;
+    if (fromStore) fromStore.resumeAt = task.dueAt;
+    else task.canSave = true;
+    if (event) this.reporter.delayed(event, new Date(task.dueAt));
+    return true;
   }
 
   private retryMs({ interruptions }: Task): number {

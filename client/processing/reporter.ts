@@ -7,7 +7,18 @@ import type { Outcome } from "./strict-order";
 
 /** Counts, emits and logs what becomes of events. */
 export class Reporter {
-  private readonly counts = { handled: 0, duplicate: 0, skipped: 0, blocked: 0, saved: 0, failed: 0, deadLettered: 0 };
+  /** What began the outage that is being waited out. */
+  outage: Error | undefined;
+  private readonly counts = {
+    handled: 0,
+    duplicate: 0,
+    skipped: 0,
+    blocked: 0,
+    saved: 0,
+    delayed: 0,
+    failed: 0,
+    deadLettered: 0,
+  };
   private readonly warnings: Warnings;
 
   constructor(
@@ -25,7 +36,7 @@ export class Reporter {
   /** `error` is the reason of a dead letter. */
   outcome(outcome: Outcome, event: ReceivedEvent, error?: Error): void {
     if (outcome === "full" || outcome === "stale") return;
-    this.counts[outcome]++;
+    this.count(outcome);
     if (outcome !== "deadLettered") this.host.notify(outcome, event);
     else if (error) this.host.notify(outcome, event, error);
     const { eventId, key } = event;
@@ -35,18 +46,25 @@ export class Reporter {
 
   /** A declared outage is logged once, as it begins, and not at each probe. */
   failure(event: ReceivedEvent, error: Error, { isDeclaredOutage }: { isDeclaredOutage: boolean }): void {
-    this.counts.failed++;
+    this.count("failed");
     this.host.notify("failed", event, error);
     const { eventId, key, attempt } = event;
     if (!isDeclaredOutage) this.log("warn", "An attempt failed", { eventId, key, attempt, error });
   }
 
+  delayed(event: ReceivedEvent, until: Date): void {
+    this.count("delayed");
+    this.host.notify("delayed", event, until);
+  }
+
   paused(error: Error): void {
+    this.outage = error;
     this.log("warn", "Paused for an outage, and will resume by itself", { error });
     this.host.notify("paused", error);
   }
 
   resumed(): void {
+    this.outage = undefined;
     this.log("info", "Resumed after an outage");
     this.host.notify("resumed");
   }
@@ -58,6 +76,11 @@ export class Reporter {
   /** For trouble that a fault in the service would bring about at every event. */
   warnRarely(kind: string, job: Job, text: string): void {
     this.warnings.report(kind, aboutEvent(job, text));
+  }
+
+  private count(what: keyof Reporter["counts"]): void {
+    this.counts[what]++;
+    this.host.metrics.reached(what);
   }
 }
 

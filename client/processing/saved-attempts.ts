@@ -25,6 +25,8 @@ export interface Permission extends Change {
     | "busy"
     /** The backoff of another replica's attempt lasts until `dueAt`. */
     | "notDue"
+    /** The handler has asked for a delay, which lasts until `dueAt`. */
+    | "delayed"
     /** The event was running in a process that died. */
     | "runAlone"
     /** That has spent its last attempt. */
@@ -41,7 +43,8 @@ export function beginAttempt({ isDone, state, saved }: Found, request: Request):
   const others = last?.owner === owner || isDone ? undefined : last;
   const spent = others ? others.spent + Number(others.running === "alone") : request.spent;
   if (others && others.dueAt > now) {
-    return { verdict: others.running ? "busy" : "notDue", spent: request.spent, dueAt: others.dueAt };
+    const idle = others.isDelayed ? "delayed" : "notDue";
+    return { verdict: others.running ? "busy" : idle, spent: request.spent, dueAt: others.dueAt };
   }
   // Writing the state makes these wait for a handler that is in fact still running, on a store where reads do not.
   if (others?.running === "alone" && spent >= request.maxAttempts) return { verdict: "crashedOut", spent, state };

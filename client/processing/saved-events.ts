@@ -32,9 +32,8 @@ export class SavedEvents {
 
   /** Looks, now and every few seconds, for keys that a crash or a stop left with saved events. */
   async sweep(): Promise<void> {
-    const { strictOrder, speed } = this.settings;
     try {
-      if (!strictOrder) await this.refuseBlockedKeys();
+      if (!this.settings.strictOrder) await this.refuseBlockedKeys();
       const released = await this.store.keyIds(this.identity, { released: true, limit: KEYS_PER_SWEEP });
       if (!this.refusal) for (const keyId of released) void this.run(keyId);
       this.hasWarned = false;
@@ -42,7 +41,7 @@ export class SavedEvents {
       this.report(error);
     }
     if (this.isStopped) return;
-    this.timer = setTimeout(() => void this.sweep(), Math.max(SWEEP_MS.usual / speed, SWEEP_MS.min)).unref();
+    this.timer = setTimeout(() => void this.sweep(), this.sweepMs).unref();
   }
 
   /** Resolves to whether nothing is left to run: the key is free, or blocked again. It never rejects. */
@@ -82,8 +81,10 @@ export class SavedEvents {
         if (!saved) continue;
         const job = new Job("store", saved.message);
         this.jobs.add(job);
-        const goesOn = await this.process(job, { ...saved, keyId, owner: randomUUID() });
+        const fromStore: FromStore = { ...saved, keyId, owner: randomUUID() };
+        const goesOn = await this.process(job, fromStore);
         this.jobs.delete(job);
+        if (fromStore.resumeAt) this.resumeIfSoon(keyId, fromStore.resumeAt - Date.now());
         if (!goesOn) return false;
       }
     } catch (error) {
@@ -93,6 +94,15 @@ export class SavedEvents {
       this.runs.delete(keyId);
       this.lookAgain.delete(keyId);
     }
+  }
+
+  /** A longer delay is left to the sweeps, and so costs no memory. */
+  private resumeIfSoon(keyId: string, ms: number): void {
+    if (ms < this.sweepMs) setTimeout(() => void this.run(keyId), ms + 1).unref();
+  }
+
+  private get sweepMs(): number {
+    return Math.max(SWEEP_MS.usual / this.settings.speed, SWEEP_MS.min);
   }
 
   private async refuseBlockedKeys(): Promise<void> {

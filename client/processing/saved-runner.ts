@@ -14,6 +14,9 @@ export interface Wait {
   readonly waitMs: number;
 }
 
+/** Why the handler did not run. A delayed event is "late": it stays in the store, and this replica lets go of it. */
+type NotRun = Wait | "stale" | "late";
+
 /** The event has spent its last attempt on a crash. */
 export class CrashError extends Error {
   override readonly name = "CrashError";
@@ -43,10 +46,10 @@ export class SavedRunner {
     task: Task,
     saved: FromStore,
     handle: (message: IncomingMessage) => Promise<Result>,
-  ): Promise<Result | Wait | "stale"> {
+  ): Promise<Result | NotRun> {
     const patienceMs = saved.alonePatienceMs;
-    const work = (): Promise<Result | Wait | "stale"> => this.marked(task, saved, handle);
-    if (patienceMs === undefined) return this.bytes.with(saved.bytes, () => this.slots.withOthers(work));
+    const work = (): Promise<Result | NotRun> => this.marked(task, saved, handle);
+    if (patienceMs === undefined) return this.bytes.with(saved.bytes, () => this.slots.withOthers(task.job, work));
 
     // A process that has just started first saves what the last crash made Google deliver again.
     const untilSettledMs = this.startedAt + this.claimMs - performance.now();
@@ -63,8 +66,8 @@ export class SavedRunner {
   }
 
   /** Writes what the event has spent, and when it is due. If that fails, the owner's next attempt writes it. */
-  async recordAttempts({ job, record, dueAt }: Task, { keyId, owner }: FromStore): Promise<void> {
-    const attempts = { eventId: job.eventId, spent: job.spent, dueAt, owner };
+  async recordAttempts({ job, record, dueAt, isDelayed }: Task, { keyId, owner }: FromStore): Promise<void> {
+    const attempts = { eventId: job.eventId, spent: job.spent, dueAt, isDelayed, owner };
     for (let tries = 0; tries < BUSY_RETRIES.count; tries++) {
       const result = await this.store
         .updateKey({ ...record, keyId }, (found) => endAttempt(found, attempts))
@@ -78,7 +81,7 @@ export class SavedRunner {
     task: Task,
     saved: FromStore,
     handle: (message: IncomingMessage) => Promise<Result>,
-  ): Promise<Result | Wait | "stale"> {
+  ): Promise<Result | NotRun> {
     const { job, record } = task;
     if (job.cancelled) return { waitMs: 0 };
     const { maxAttempts, backoffMs } = this.settings;
@@ -101,6 +104,10 @@ export class SavedRunner {
 
     if (verdict === "run") return read(saved, handle);
     if (verdict === "stale") return verdict;
+    if (verdict === "delayed") {
+      saved.resumeAt = dueAt;
+      return "late";
+    }
     if (verdict === "crashedOut") {
       task.attemptNumber = spent;
       throw new CrashError("The process ended while this event ran alone");

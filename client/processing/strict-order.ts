@@ -75,8 +75,9 @@ function deliveredOutOfTurn({ isDone, state, saved }: Found, turn: Turn): Draft 
 }
 
 /** The key is free, or the event is the replay of the dead letter that blocks it. */
-function deliveredInTurn({ state }: Found, { message }: Turn, action: Action): Draft {
+function deliveredInTurn({ state }: Found, { message, blocksKey }: Turn, action: Action): Draft {
   if (action === "handled") return { outcome: "handled", record: true, state: state && { ...state, released: true } };
+  if (action === "deadLettered" && !blocksKey) return { outcome: action };
   const blocked = state ?? { ...blockedBy(message, positionAt(0)), waiting: 0, joined: 0 };
   if (action === "deadLettered") return { outcome: action, state: { ...blocked, messageId: message.id } };
   return {

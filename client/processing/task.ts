@@ -22,17 +22,23 @@ export interface FromStore extends SavedEvent {
   readonly owner: string;
   /** Set while the event is suspected of a crash: how long the other handlers get to finish before it runs alone. */
   alonePatienceMs?: number;
+  /** Set when the event is left in the store for a delay: when that ends, in milliseconds since 1970. */
+  resumeAt?: number;
 }
 
 /** A job, with what the processor keeps across its attempts. */
 export interface Task {
   readonly job: Job;
   readonly record: EventRecord;
-  /** The key whose order the store keeps for this event, if there is one. */
+  /** The ID of the event's key, if it has a key and the store can save events. */
   readonly keyId: string | undefined;
+  /** Whether the event takes its turn under its key's lock. Without strict order, only once the key has saved events. */
+  takesTurn: boolean;
   readonly fromStore: FromStore | undefined;
-  /** Whether the event may be put in the store, to keep Google from forwarding it. */
-  readonly canSave: boolean;
+  /** Whether the event may be put in the store: to keep Google from forwarding it, or for a delay. */
+  canSave: boolean;
+  /** Whether `dueAt` comes from a `RetryAfter`. */
+  isDelayed: boolean;
   /** The event of the try that is under way, for the report of its failure. No body is kept through a wait. */
   event?: ReceivedEvent;
   /** The handler's `event.attempt`. It also rises with failures that an outage excuses. */
@@ -65,7 +71,13 @@ export async function identityOf(pubsub: PubSub, settings: ProcessingSettings<un
   return { name, formerName: lacksProject ? withoutProject(name) : undefined };
 }
 
-export function taskOf(job: Job, identity: Identity, strictOrder: boolean, fromStore?: FromStore): Task {
+export function taskOf(
+  job: Job,
+  identity: Identity,
+  settings: ProcessingSettings<unknown>,
+  fromStore?: FromStore,
+): Task {
+  const { strictOrder, keyStore } = settings;
   const { eventId, message } = job;
   const { name, formerName } = identity;
   const record = eventRecord(name, eventId);
@@ -74,7 +86,9 @@ export function taskOf(job: Job, identity: Identity, strictOrder: boolean, fromS
   return {
     job,
     record: formerName ? { ...record, formerId: eventRecord(formerName, eventId).id } : record,
-    keyId: fromStore?.keyId ?? (strictOrder && message.orderingKey ? keyIdOf(name, message.orderingKey) : undefined),
+    keyId: fromStore?.keyId ?? (keyStore && message.orderingKey ? keyIdOf(name, message.orderingKey) : undefined),
+    takesTurn: Boolean(fromStore || (strictOrder && message.orderingKey)),
+    isDelayed: false,
     fromStore,
     // A push without a key is left out: it has no order to keep, and its redelivery would be saved again and again.
     canSave: strictOrder && (job.source === "pull" || (job.source === "push" && Boolean(message.orderingKey))),

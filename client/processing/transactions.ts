@@ -1,5 +1,5 @@
 import { SKIP, type IncomingMessage } from "../attributes";
-import type { Found, KeyedRecord } from "../stores/keys";
+import { KeyHeldError, type Found, type KeyedRecord } from "../stores/keys";
 import { fingerprintOf, type Effect } from "../stores/store";
 import { Attempt } from "./attempt";
 import type { ProcessingSettings } from "./options";
@@ -27,7 +27,9 @@ export class Transactions<Transaction> {
   ): Promise<Outcome> {
     const { job } = task;
     const { store, keyStore, timeLimit } = this.settings;
-    if (!task.keyId && SKIP in message.attributes) return "skipped";
+    if (SKIP in message.attributes && !task.keyId) return "skipped";
+    // A skip may have to release its key.
+    task.takesTurn ||= SKIP in message.attributes;
     const record = recordOf(task, message);
     const lateUse =
       "used its transaction after its attempt had ended, which was refused. Await all of a handler's work.";
@@ -40,7 +42,11 @@ export class Transactions<Transaction> {
 
     job.attempt = attempt;
     try {
-      if (!keyStore || !task.keyId) return (await store.once(record, effect, attempt)) ? "handled" : "duplicate";
+      if (!keyStore || !task.takesTurn) {
+        const isNew = await store.once({ ...record, keyId: task.keyId }, effect, attempt).catch(unlessKeyHeld);
+        if (!keyStore || isNew !== undefined) return isNew ? "handled" : "duplicate";
+        task.takesTurn = true;
+      }
       const decide = (found: Found, transaction: Transaction): Promise<Decision> =>
         this.inTurn(task, { message, record }, found, () => effect(transaction).then(() => "handled"));
       return this.committed(task, record, await keyStore.handleInKey(record, decide, attempt));
@@ -98,6 +104,10 @@ export class Transactions<Transaction> {
     const text = "was dropped as a repeat, but has another key or body than the first with that eventId.";
     this.reporter.warn(job, `${text} Give each event an eventId of its own.`);
   }
+}
+
+function unlessKeyHeld(error: unknown): undefined {
+  if (!(error instanceof KeyHeldError)) throw error;
 }
 
 /** An event without a key is saved by itself, under its own ID. */

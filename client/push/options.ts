@@ -5,8 +5,14 @@ import {
   type ProcessingOptions,
   type ProcessingSettings,
 } from "../processing/options";
+import type { Subscription } from "../typed-names";
 
-export interface PushOptions<Transaction = undefined, Body = unknown> extends ProcessingOptions<Transaction, Body> {
+export interface PushOptions<Transaction = undefined, Body = unknown, TopicBody = unknown> extends ProcessingOptions<
+  Transaction,
+  Body,
+  TopicBody
+> {
+  readonly subscription: Subscription<"push">;
   /**
    * Required, and in the output of a row that has a push account. `false` only where the platform checks the caller,
    * as Cloud Run does for a service that is not public.
@@ -28,7 +34,9 @@ const VERIFY_OPTIONS: OptionNames<VerifyOptions> = { serviceAccount: true, audie
 /** Google's highest limit, which a row with `strictOrder: true` has. */
 const BACKSTOP = 100;
 
-export function pushSettings<Transaction, Body>(options: PushOptions<Transaction, Body>): PushSettings<Transaction> {
+export function pushSettings<Transaction, Body, TopicBody>(
+  options: PushOptions<Transaction, Body, TopicBody>,
+): PushSettings<Transaction> {
   refuseUnknown(options, PUSH_OPTIONS);
   const verify = options.verify !== false && checked(options.verify);
   const shared = processingSettings(options);
@@ -45,7 +53,7 @@ export function pushSettings<Transaction, Body>(options: PushOptions<Transaction
     throw new RangeError(`retry.maxAttempts: got ${maxAttempts}, but Google stops pushing sooner; ${fix}`);
   }
   const maxBodyBytes = wholeNumber("maxBodyBytes", options.maxBodyBytes ?? 15_000_000, 1);
-  return { ...shared, deliveryLimit, verify, maxBodyBytes };
+  return { ...shared, isPush: true, deliveryLimit, verify, maxBodyBytes };
 }
 
 function checked(verify: VerifyOptions | undefined): VerifyOptions {

@@ -1,4 +1,3 @@
-import type { ServerResponse } from "node:http";
 import type { IncomingMessage } from "../attributes";
 import { asError } from "../errors";
 import { Job } from "../processing/job";
@@ -12,6 +11,8 @@ import type { PushSettings } from "./options";
 import { Refusal } from "./refusal";
 import { readPush, type PushRequest } from "./request";
 import { TokenCheck } from "./token";
+import { identified } from "../processing/event-id";
+import type { Health } from "../service";
 
 export interface PushEvents extends Omit<ProcessingEvents, "error"> {}
 
@@ -22,6 +23,12 @@ export interface PushStats extends ProcessingStats {
   readonly nacked: number;
   /** Requests that got a 4xx. */
   readonly rejected: number;
+}
+
+/** What to answer a request with, whatever the framework. */
+export interface Answer {
+  readonly status: number;
+  readonly text?: string;
 }
 
 /** The share of the ack deadline for which a request may wait. */
@@ -42,6 +49,8 @@ export class Receiver<Transaction> extends Subscriber<ProcessingEvents> {
   private readonly spent = new RecentMap<number>(REMEMBERED_EVENTS);
   private readonly counts = { nacked: 0, rejected: 0 };
   private starting: Promise<void> | undefined;
+  private startError: Error | undefined;
+  private isStarted = false;
 
   constructor(pubsub: PubSubInstance, settings: PushSettings<Transaction>) {
     super(pubsub, settings);
@@ -49,6 +58,8 @@ export class Receiver<Transaction> extends Subscriber<ProcessingEvents> {
     this.processor = new Processor(settings, {
       notify: (name, ...args) => this.notify(name, ...args),
       deadLetter: (...args) => this.deadLetter(...args),
+      pubsub: this.pubsub,
+      metrics: this.metrics,
       deadline: () => this.stopsAt,
       warn: (warning) => this.warn(warning),
       refuse: (reason) => this.warnings.report("refusal", reason),
@@ -62,14 +73,25 @@ export class Receiver<Transaction> extends Subscriber<ProcessingEvents> {
     return { held: this.jobs.size, ...this.processor.stats(), ...this.counts };
   }
 
-  /** Resolves once the response is written. It never rejects. */
-  async answer(request: PushRequest, response: ServerResponse): Promise<void> {
-    const [status, text] = await this.judge(request).catch((error: unknown) => this.statusFor(asError(error)));
-    if (status === 503) this.counts.nacked++;
-    if (response.headersSent) return;
-    if (status === 401) response.setHeader("www-authenticate", "Bearer");
-    if (status === 405) response.setHeader("allow", "POST");
-    response.writeHead(status, text ? { "content-type": "text/plain; charset=utf-8" } : {}).end(text);
+  /** It never rejects. */
+  async answer(request: PushRequest): Promise<Answer> {
+    const answer = await this.judge(request).catch((error: unknown) => this.answerTo(asError(error)));
+    if (answer.status === 503) this.counts.nacked++;
+    return answer;
+  }
+
+  /** A push handler that has refused to start tries again at each request, so that is no lasting failure. */
+  override health(): Health {
+    const refusal = this.startError ?? this.processor.refusal;
+    return refusal && !this.stopped ? { status: "failed", reason: refusal.message } : super.health();
+  }
+
+  protected trouble(): Error | undefined {
+    return this.processor.outage;
+  }
+
+  protected hasStarted(): boolean {
+    return this.isStarted;
   }
 
   protected async drain(): Promise<void> {
@@ -90,30 +112,40 @@ export class Receiver<Transaction> extends Subscriber<ProcessingEvents> {
   }
 
   private start(): Promise<void> {
-    return (this.starting ??= this.processor.start(this.pubsub).catch((error: unknown) => {
-      this.starting = undefined;
-      throw error;
-    }));
+    this.starting ??= this.processor.start(this.pubsub).then(
+      () => {
+        this.startError = undefined;
+        this.isStarted = true;
+      },
+      (error: unknown) => {
+        this.starting = undefined;
+        this.startError = asError(error);
+        throw error;
+      },
+    );
+    return this.starting;
   }
 
-  private async judge(request: PushRequest): Promise<[status: number, text?: string]> {
+  private async judge(request: PushRequest): Promise<Answer> {
     const waitUntil = performance.now() + this.settings.ackDeadlineSeconds * 1000 * WAITING_SHARE;
     if (request.method !== "POST") throw new Refusal(405, "It is not a POST.");
     if (this.tokens) await this.tokens.require(request.headers.authorization);
     const { message, subscription } = await readPush(request, this.settings.maxBodyBytes);
+    this.metrics.received(1);
     this.noteSender(subscription);
     await this.start();
     if (this.processor.refusal) throw this.processor.refusal;
-    const isSettled = !this.stopped && (await this.handle(message, Math.max(0, waitUntil - performance.now())));
-    return isSettled ? [204] : [503, "Not handled. Send it again."];
+    const waitMs = Math.max(0, waitUntil - performance.now());
+    const isSettled = !this.stopped && (await this.handle(identified(message, this.settings.eventId), waitMs));
+    return isSettled ? { status: 204 } : { status: 503, text: "Not handled. Send it again." };
   }
 
-  private statusFor(error: Error): [status: number, text: string] {
+  private answerTo(error: Error): Answer {
     const status = error instanceof Refusal ? error.status : 503;
     this.warnings.report(String(status), new Error(`A request got ${status}. ${error.message}`, { cause: error }));
-    if (status === 503) return [status, "Could not check the request. Send it again."];
+    if (status === 503) return { status, text: "Could not check the request. Send it again." };
     this.counts.rejected++;
-    return [status, error.message];
+    return { status, text: error.message };
   }
 
   /** It is handled all the same, because a subscription that is being moved has two names. */

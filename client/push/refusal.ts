@@ -3,7 +3,7 @@ export class Refusal extends Error {
   override readonly name = "Refusal";
 
   constructor(
-    readonly status: 400 | 401 | 403 | 405 | 413,
+    readonly status: 400 | 401 | 403 | 405 | 413 | 500,
     message: string,
   ) {
     super(message);

@@ -1,11 +1,28 @@
 // Reads a push, wrapped or unwrapped, whether or not a framework has read its body first.
-import type { IncomingMessage as HttpRequest } from "node:http";
+import type { IncomingHttpHeaders } from "node:http";
+import type { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
-import { DELIVER_TO_PREFIX, EVENT_ID, EVENT_SEQ, SKIP, SPLIT_PARTS, TRACE, type IncomingMessage } from "../attributes";
+import {
+  DELIVER_TO_PREFIX,
+  EVENT_ID,
+  EVENT_SEQ,
+  OWN_EVENT_ID,
+  SKIP,
+  SPLIT_PARTS,
+  TRACE,
+  type IncomingMessage,
+} from "../attributes";
 import { Refusal } from "./refusal";
 
-/** Express's parsers set `body`, and the Functions Framework also `rawBody`. */
-export type PushRequest = HttpRequest & { readonly body?: unknown; readonly rawBody?: unknown };
+/** A request, as frameworks.ts takes it from each framework. */
+export interface PushRequest {
+  readonly method: string | undefined;
+  readonly headers: IncomingHttpHeaders;
+  /** Names and values in turn, in the case that they were sent in. */
+  readonly rawHeaders: readonly string[];
+  /** The body's stream if nobody has read from it, or else what the reader kept. It may throw a {@link Refusal}. */
+  body(): { readonly stream: Readable } | { readonly kept: unknown };
+}
 
 export interface Push {
   readonly message: IncomingMessage;
@@ -30,7 +47,10 @@ const TRANSPORT_HEADER = new RegExp(
 );
 /** A header's name may lose its case on the way. */
 const OUR_NAMES = new Map(
-  [EVENT_ID, EVENT_SEQ, SKIP, SPLIT_PARTS, TRACE.parent, TRACE.state].map((name) => [name.toLowerCase(), name]),
+  [EVENT_ID, OWN_EVENT_ID, EVENT_SEQ, SKIP, SPLIT_PARTS, TRACE.parent, TRACE.state].map((name) => [
+    name.toLowerCase(),
+    name,
+  ]),
 );
 const DELIVER_TO = new RegExp(`^${DELIVER_TO_PREFIX}`, "i");
 
@@ -48,10 +68,9 @@ export async function readPush(request: PushRequest, maxBytes: number): Promise<
 async function bodyOf(request: PushRequest, maxBytes: number): Promise<unknown> {
   const tooLarge = (): Refusal => new Refusal(413, `It is larger than maxBodyBytes (${maxBytes}).`);
   if (Number(request.headers["content-length"]) > maxBytes) throw tooLarge();
-  // What is left of a stream that a middleware has begun to read is not the body.
-  if (request.readableEnded || request.readableDidRead) {
-    const read = request.rawBody ?? request.body;
-    const body = typeof read === "string" ? Buffer.from(read) : read;
+  const source = request.body();
+  if ("kept" in source) {
+    const body = typeof source.kept === "string" ? Buffer.from(source.kept) : source.kept;
     // A parsed body is measured again only if no header gave its size.
     const measured = Buffer.isBuffer(body) ? body : request.headers["content-length"] ? "" : JSON.stringify(body ?? "");
     if (Buffer.byteLength(measured) > maxBytes) throw tooLarge();
@@ -61,11 +80,11 @@ async function bodyOf(request: PushRequest, maxBytes: number): Promise<unknown> 
   let bytes = 0;
   // Past the limit it reads on and keeps nothing, since a caller that is cut off never sees the status.
   await new Promise((resolve, reject) => {
-    request.on("data", (chunk: Buffer) => {
+    source.stream.on("data", (chunk: Buffer) => {
       if ((bytes += chunk.length) <= maxBytes) chunks.push(chunk);
       else if (bytes - chunk.length <= maxBytes) reject(tooLarge());
     });
-    finished(request).then(resolve, () => reject(malformed("it ended early")));
+    finished(source.stream).then(resolve, () => reject(malformed("it ended early")));
   });
   return Buffer.concat(chunks);
 }

@@ -24,7 +24,7 @@ export interface Document<Fields = unknown> {
 }
 
 export interface Query<Fields> {
-  where(field: string, operator: "==" | "in", value: unknown): Query<Fields>;
+  where(field: string, operator: "==" | "in" | ">=" | "<=", value: unknown): Query<Fields>;
   orderBy(field: string): Query<Fields>;
   startAfter(last: Snapshot<Fields>): Query<Fields>;
   limit(count: number): Query<Fields>;

@@ -10,6 +10,8 @@ import {
 } from "./firestore-transaction";
 import {
   blockedKeysOf,
+  delayOf,
+  KeyHeldError,
   envelopeOf,
   KEY_FORMAT,
   messageOf,
@@ -54,6 +56,13 @@ interface SavedFields {
   readonly pieces: number;
   readonly bytes?: number;
   readonly fingerprint?: string;
+}
+
+/** A delayed key has neither `true` nor `false` in `released`, so the query for each leaves it out. */
+interface KeyFields {
+  readonly subscription: string;
+  readonly state: Omit<KeyState, "released"> & { readonly released: boolean | "delayed" };
+  readonly due?: string;
 }
 
 /** `pieces` counts those of the event's saved copy. */
@@ -102,13 +111,17 @@ export class FirestoreStore<Transaction extends object> implements KeyStore<Tran
   /** The keys that are blocked or have saved events, oldest first. */
   async blockedKeys(subscription: string): Promise<BlockedKey[]> {
     const { docs } = await answerOf(this.keysOf(requireFullName(subscription)).get());
-    return blockedKeysOf(docs.flatMap((key) => key.data()?.state ?? []));
+    return blockedKeysOf(docs.flatMap((key) => stateIn(key) ?? []));
   }
 
   once(record: EventRecord, effect: Effect<Transaction>, attempt?: AttemptLink): Promise<boolean> {
     return transact(this.firestore, attempt, {
-      read: (access) => this.recordOf(access, record),
-      async decide(known, transaction) {
+      read: async (access) => ({
+        known: await this.recordOf(access, record),
+        isKeyHeld: Boolean(record.keyId && (await access.get(this.keyOf(record.keyId))).data()),
+      }),
+      async decide({ known, isKeyHeld }, transaction) {
+        if (!known && isKeyHeld) throw new KeyHeldError();
         if (known) attempt?.onRepeat(known.fingerprint);
         else await effect(transaction);
         return !known;
@@ -134,7 +147,7 @@ export class FirestoreStore<Transaction extends object> implements KeyStore<Tran
   }
 
   async firstSaved(keyId: string): Promise<SavedEvent | undefined> {
-    if (!(await answerOf(this.keyOf(keyId).get())).data()?.state.released) return undefined;
+    if (!stateIn(await answerOf(this.keyOf(keyId).get()))?.released) return undefined;
     const [first] = (await answerOf(this.firstOf(keyId).get())).docs;
     const fields = first?.data();
     if (!first || !fields) return undefined;
@@ -149,10 +162,13 @@ export class FirestoreStore<Transaction extends object> implements KeyStore<Tran
   }
 
   async keyIds(subscription: string, { released, limit }: { released: boolean; limit: number }): Promise<string[]> {
-    const { docs } = await answerOf(
-      this.keysOf(subscription).where("state.released", "==", released).limit(limit).get(),
-    );
-    return docs.map(({ id }) => id);
+    const queries = [this.keysOf(subscription).where("state.released", "==", released)];
+    if (released) {
+      const delayed = this.query<KeyFields>(this.keys).where("due", ">=", dueField(subscription, new Date(0)));
+      queries.push(delayed.where("due", "<=", dueField(subscription, new Date())));
+    }
+    const pages = await answerOf(Promise.all(queries.map((query) => query.limit(limit).get())));
+    return pages.flatMap(({ docs }) => docs.map(({ id }) => id));
   }
 
   /** An event's record, unless that has expired. */
@@ -166,7 +182,7 @@ export class FirestoreStore<Transaction extends object> implements KeyStore<Tran
   }
 
   private async find(access: Access, record: KeyedRecord): Promise<FoundWithPieces> {
-    const state = (await access.get(this.keyOf(record.keyId))).data()?.state;
+    const state = stateIn(await access.get(this.keyOf(record.keyId)));
     const known = await this.recordOf(access, record);
     const copy = state && (await access.get(this.savedCopyOf(record))).data();
     const found = { isDone: Boolean(known), state, fingerprint: known?.fingerprint ?? copy?.fingerprint };
@@ -192,7 +208,8 @@ export class FirestoreStore<Transaction extends object> implements KeyStore<Tran
       }
     }
     if (state === null) access.delete(this.keyOf(keyId));
-    if (state) access.set(this.keyOf(keyId), withoutUndefined({ format: KEY_FORMAT, subscription, state }));
+    if (state)
+      access.set(this.keyOf(keyId), withoutUndefined({ format: KEY_FORMAT, ...keyFields(subscription, state) }));
   }
 
   private writeRecord(access: Access, { id, subscription, eventId, fingerprint }: EventRecord): void {
@@ -203,12 +220,12 @@ export class FirestoreStore<Transaction extends object> implements KeyStore<Tran
     });
   }
 
-  private keyOf(keyId: string): Document<{ state: KeyState }> {
+  private keyOf(keyId: string): Document<KeyFields> {
     return this.doc(`${this.keys}/${keyId}`);
   }
 
-  private keysOf(subscription: string): Query<{ state: KeyState }> {
-    return this.query<{ state: KeyState }>(this.keys).where("subscription", "==", subscription);
+  private keysOf(subscription: string): Query<KeyFields> {
+    return this.query<KeyFields>(this.keys).where("subscription", "==", subscription);
   }
 
   private savedCopyOf({ keyId, id }: KeyedRecord): Document<SavedFields> {
@@ -230,6 +247,21 @@ export class FirestoreStore<Transaction extends object> implements KeyStore<Tran
   private query<Fields>(path: string): Query<Fields> {
     return this.firestore.collection(path) as Query<Fields>;
   }
+}
+
+/** One field has both, because a query on two would need an index that the user must create. */
+const dueField = (subscription: string, time: Date): string => `${subscription} ${time.toISOString()}`;
+
+function keyFields(subscription: string, state: KeyState): KeyFields {
+  const delay = delayOf(state);
+  return delay
+    ? { subscription, state: { ...state, released: "delayed" }, due: dueField(subscription, delay) }
+    : { subscription, state };
+}
+
+function stateIn(key: Snapshot<KeyFields>): KeyState | undefined {
+  const state = key.data()?.state;
+  return state && { ...state, released: state.released !== false };
 }
 
 /** Firestore refuses a field that is undefined, at any depth. */

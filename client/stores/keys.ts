@@ -2,6 +2,7 @@
 import { hash } from "node:crypto";
 import type { IncomingMessage } from "../attributes";
 import type { AttemptLink, EventRecord, Store } from "./store";
+import { recogniseAcrossCopies } from "../errors";
 
 /** The version of the stored layout of keys and waiting events, and of how a key's ID is derived. */
 export const KEY_FORMAT = 1;
@@ -35,6 +36,8 @@ export interface SavedAttempts {
   readonly spent: number;
   /** No other replica tries the event before this time, in milliseconds since 1970. */
   readonly dueAt: number;
+  /** The handler asked for that wait, with `RetryAfter`. No replica keeps the event in hand meanwhile. */
+  readonly isDelayed?: boolean;
   /** Tells the replica that wrote this from the others. */
   readonly owner: string;
   /** Written before the handler starts, and removed after it ends. One that is left over means a crash. */
@@ -82,6 +85,8 @@ export interface BlockedKey {
   readonly waiting: number;
   /** True while the saved events run: the dead letter is dealt with, or there was none. */
   readonly released: boolean;
+  /** When its first saved event runs again, if that asked for a delay with `RetryAfter`. */
+  readonly delayedUntil?: Date;
 }
 
 /** One event, and the key whose lock a transaction takes. */
@@ -101,7 +106,7 @@ export interface KeyStore<Transaction> extends Store<Transaction> {
   updateKey<C extends Change>(record: KeyedRecord, decide: (found: Found) => C | Promise<C>): Promise<C>;
   /** The first saved event, if the key is released. */
   firstSaved(keyId: string): Promise<SavedEvent | undefined>;
-  /** The IDs of some of the keys that are released, or of those that are not. */
+  /** The IDs of some of the keys that are released and not delayed, or of those that are not released. */
   keyIds(subscription: string, which: { readonly released: boolean; readonly limit: number }): Promise<string[]>;
   blockedKeys(subscription: string): Promise<BlockedKey[]>;
 }
@@ -119,7 +124,37 @@ export function keyIdOf(subscription: string, key: string): string {
 export function blockedKeysOf(states: KeyState[]): BlockedKey[] {
   return states
     .toSorted((a, b) => a.since - b.since)
-    .map(({ key, eventId, since, waiting, released }) => ({ key, eventId, since: new Date(since), waiting, released }));
+    .map((state) => {
+      const { key, eventId, since, waiting, released } = state;
+      const delayedUntil = delayOf(state);
+      return { key, eventId, since: new Date(since), waiting, released, ...(delayedUntil && { delayedUntil }) };
+    });
+}
+
+export type Waiting = Record<"blockedKeys" | "savedEvents", number>;
+
+/** A delay that ended this long ago, and whose event still has not run, needs a person as a dead letter does. */
+const OVERDUE_MS = 300_000;
+
+export function waitingIn(keys: BlockedKey[]): Waiting {
+  const isBlocked = ({ released, delayedUntil }: BlockedKey): boolean =>
+    !released || (delayedUntil !== undefined && +delayedUntil + OVERDUE_MS < Date.now());
+  return {
+    blockedKeys: keys.filter(isBlocked).length,
+    savedEvents: keys.reduce((sum, { waiting }) => sum + waiting, 0),
+  };
+}
+
+export function delayOf({ attempts, released }: KeyState): Date | undefined {
+  return released && attempts?.isDelayed ? new Date(attempts.dueAt) : undefined;
+}
+
+/** Thrown by `once` for a record whose key is blocked or has saved events. The event must take its turn in that key. */
+export class KeyHeldError extends Error {
+  override readonly name = "KeyHeldError";
+  static {
+    recogniseAcrossCopies(this, "KeyHeldError");
+  }
 }
 
 /** All of a message but its body, as JSON, which can hold any attribute's name and any character. */

@@ -1,10 +1,13 @@
+import type { PostgresSource } from "../adapters/adapter";
 import { refuseUnknown, requireName, type OptionNames } from "../options";
-import { Database, type Transaction } from "../postgres/database";
-import { literal, lockOf, quoted, type PostgresClient, type PostgresPool } from "../postgres/driver";
+import { Database, type BegunForHandler } from "../postgres/database";
+import { literal, lockOf, quoted } from "../postgres/driver";
 import { checkSchema, migrate, schemaOf, type Table } from "../postgres/schema";
 import type { Session } from "../postgres/session";
 import {
   blockedKeysOf,
+  delayOf,
+  KeyHeldError,
   envelopeOf,
   KEY_FORMAT,
   messageOf,
@@ -47,19 +50,19 @@ const OPTIONS: OptionNames<PostgresStoreOptions> = { retentionMs: true, table: t
 /** Records are deleted this many at a time, so that no statement meets a timeout or holds up a handler. */
 const BATCH = 2000;
 
-/** Records each event in PostgreSQL. The handler's `transaction` is the client on which that transaction is open. */
-export class PostgresStore<Client extends PostgresClient> implements KeyStore<Client> {
-  private readonly database: Database<Client>;
+/** Records each event in PostgreSQL. The handler's `transaction` is a client of `pg` or, with an adapter, its library's own. */
+export class PostgresStore<Transaction> implements KeyStore<Transaction> {
+  private readonly database: Database<Transaction>;
   private readonly tables: Table[];
   private readonly records: string;
   private readonly keys: string;
   private readonly waiting: string;
   private readonly retentionMs: number;
 
-  constructor(pool: PostgresPool<Client>, options: PostgresStoreOptions = {}) {
+  constructor(source: PostgresSource<Transaction>, options: PostgresStoreOptions = {}) {
     refuseUnknown(options, OPTIONS);
     const { records, keys, waiting } = storeTables(requireName("table", options.table ?? "processed_events"));
-    this.database = new Database(pool);
+    this.database = new Database(source);
     this.tables = [records, keys, waiting];
     this.records = quoted(records.name);
     this.keys = quoted(keys.name);
@@ -77,8 +80,10 @@ export class PostgresStore<Client extends PostgresClient> implements KeyStore<Cl
     return schemaOf(this.tables);
   }
 
-  check(): Promise<void> {
-    return checkSchema(this.database, this.tables);
+  async check(): Promise<void> {
+    await checkSchema(this.database, this.tables);
+    // An adapter with the wrong pool, or a library with settings that cannot be kept, would fail every event.
+    await this.database.transactForHandler({}, async () => {});
   }
 
   /** Deletes expired records and returns their number. A running consumer does this by itself. */
@@ -123,32 +128,36 @@ export class PostgresStore<Client extends PostgresClient> implements KeyStore<Cl
     return blockedKeysOf(rows.map(({ state }) => stateOf(state)));
   }
 
-  once(record: EventRecord, effect: Effect<Client>, attempt?: AttemptLink): Promise<boolean> {
-    const work = async ({ session, opened, handle }: Transaction<Client>): Promise<boolean> => {
+  once(record: EventRecord, effect: Effect<Transaction>, attempt?: AttemptLink): Promise<boolean> {
+    const work = async ({ session, opened, handle }: BegunForHandler<Transaction>): Promise<boolean> => {
       if (opened?.rowCount) await handle(effect);
       else {
         const [known] = await session.rows<{ fingerprint: string | null }>(this.recordOf(record));
-        if (!known) throw new BusyError("Its record has just been deleted");
+        if (!known) throw record.keyId ? new KeyHeldError() : new BusyError("Its record has just been deleted");
         attempt?.onRepeat(known.fingerprint ?? undefined);
       }
       return Boolean(opened?.rowCount);
     };
     const lock = attempt && lockOf(record.id);
-    return this.database.transactForHandler({ lock, statement: this.claim(record, { lock }) }, work, attempt);
+    return this.database.transactForHandler(
+      { lock, statement: this.claim(record, { lock, unlessKey: record.keyId }) },
+      work,
+      attempt,
+    );
   }
 
   handleInKey<C extends Change>(
     record: KeyedRecord,
-    decide: (found: Found, transaction: Client) => Promise<C>,
+    decide: (found: Found, transaction: Transaction) => Promise<C>,
     attempt: AttemptLink,
   ): Promise<C> {
-    const work = async ({ session, opened, handle }: Transaction<Client>): Promise<C> => {
+    const work = async ({ session, opened, handle }: BegunForHandler<Transaction>): Promise<C> => {
       // Nearly always the event is new and its key is free, and the opening has settled that.
       const found = opened?.rowCount ? { isDone: false } : await this.find(session, record);
       if (!opened?.rowCount && !found.isDone && !(await session.own(this.claim(record, {}))).rowCount) {
         throw new BusyError("It has just been recorded");
       }
-      const change = await handle((client) => decide(found, client));
+      const change = await handle((transaction) => decide(found, transaction));
       if (!found.isDone && !change.record) await session.own(`DELETE FROM ${this.records} WHERE id = $1`, [record.id]);
       return this.apply(session, record, change);
     };
@@ -179,8 +188,11 @@ export class PostgresStore<Client extends PostgresClient> implements KeyStore<Cl
   }
 
   async keyIds(subscription: string, { released, limit }: { released: boolean; limit: number }): Promise<string[]> {
-    const text = `SELECT id FROM ${this.keys} WHERE subscription = $1 AND released = $2 LIMIT $3`;
-    return (await this.database.rows<{ id: string }>(text, [subscription, released, limit])).map(({ id }) => id);
+    const text = `SELECT id FROM ${this.keys}
+      WHERE subscription = $1 AND released = $2 AND (delayed_until IS NULL OR delayed_until <= $3) LIMIT $4`;
+    return (await this.database.rows<{ id: string }>(text, [subscription, released, new Date(), limit])).map(
+      ({ id }) => id,
+    );
   }
 
   /** The query for an event's record, unless that has expired. */
@@ -207,7 +219,7 @@ export class PostgresStore<Client extends PostgresClient> implements KeyStore<Cl
       WHERE record.expires_at <= now()`;
   }
 
-  private async find(session: Session<Client>, record: KeyedRecord): Promise<Found> {
+  private async find(session: Session, record: KeyedRecord): Promise<Found> {
     const [row] = await session.rows<FoundRow>(
       `WITH done AS (${this.recordOf(record)}),
          saved AS (SELECT position, fingerprint FROM ${this.waiting} WHERE key_id = $1 AND id = $2)
@@ -226,7 +238,7 @@ export class PostgresStore<Client extends PostgresClient> implements KeyStore<Cl
     };
   }
 
-  private async apply<C extends Change>(session: Session<Client>, record: KeyedRecord, change: C): Promise<C> {
+  private async apply<C extends Change>(session: Session, record: KeyedRecord, change: C): Promise<C> {
     const { id, keyId, subscription, fingerprint } = record;
     const { state, join, leave } = change;
     if (leave) await session.own(`DELETE FROM ${this.waiting} WHERE key_id = $1 AND id = $2`, [keyId, id]);
@@ -239,9 +251,10 @@ export class PostgresStore<Client extends PostgresClient> implements KeyStore<Cl
     if (state === null) await session.own(`DELETE FROM ${this.keys} WHERE id = $1`, [keyId]);
     if (state) {
       await session.own(
-        `INSERT INTO ${this.keys} (id, format, subscription, released, state) VALUES ($1, $2, $3, $4, $5)
-         ON CONFLICT (id) DO UPDATE SET released = excluded.released, state = excluded.state`,
-        [keyId, KEY_FORMAT, subscription, state.released, JSON.stringify(state)],
+        `INSERT INTO ${this.keys} (id, format, subscription, released, state, delayed_until) VALUES ($1, $2, $3, $4, $5, $6)
+         ON CONFLICT (id) DO UPDATE
+         SET released = excluded.released, state = excluded.state, delayed_until = excluded.delayed_until`,
+        [keyId, KEY_FORMAT, subscription, state.released, JSON.stringify(state), delayOf(state) ?? null],
       );
     }
     return change;

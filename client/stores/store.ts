@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import type { OutgoingMessage } from "../attributes";
-import { asError, OutageError, statusOf } from "../errors";
+import { asError, OutageError, recogniseAcrossCopies, statusOf } from "../errors";
 import { refuseUnknown, wholeNumber } from "../options";
 
 /** Says that one subscription has handled one event. */
@@ -14,6 +14,8 @@ export interface EventRecord {
   readonly formerId?: string;
   /** A short hash of the key and the body, which tells a repeat from another event with the same `eventId`. */
   readonly fingerprint?: string;
+  /** The ID of the event's key. Only a store that can save events reads it. */
+  readonly keyId?: string;
 }
 
 /** Remembers successes. Implement it to deduplicate in another database. */
@@ -53,6 +55,9 @@ export const PATIENCE_MS = 30_000;
 /** Another transaction has the event or its key. Trying again later costs no attempt. */
 export class BusyError extends Error {
   override readonly name = "BusyError";
+  static {
+    recogniseAcrossCopies(this, "BusyError");
+  }
 }
 
 /** How many times in a row each kind of interruption is free. Past that, the event itself is the likely cause. */
@@ -61,6 +66,9 @@ const FREE_RETRIES = { conflict: 20, "lost connection": 3 };
 /** The database ended a handler's transaction, and the event may be blameless. */
 export class InterruptedError extends Error {
   override readonly name = "InterruptedError";
+  static {
+    recogniseAcrossCopies(this, "InterruptedError");
+  }
   readonly freeRetries: number;
 
   constructor(kind: keyof typeof FREE_RETRIES, cause: unknown) {

@@ -9,6 +9,7 @@ export interface PubSubInstance {
 interface Clients {
   PublisherClient: v1.PublisherClient;
   SubscriberClient: v1.SubscriberClient;
+  SchemaServiceClient: v1.SchemaServiceClient;
 }
 
 type ClientOptions = NonNullable<ConstructorParameters<typeof v1.SubscriberClient>[0]>;

@@ -26,6 +26,9 @@ const retryMs = (failures: number): number => Math.min(failures * RETRY_MS.step,
 
 /** A subscription as a long-running service reads it: failures are reported and outlasted, not thrown. */
 export class Feed {
+  /** Why Pub/Sub cannot be read now. */
+  trouble: Error | undefined;
+  hasConnected = false;
   private readonly puller: Puller;
   private readonly retries = new AbortController();
   private readonly warnings: Warnings;
@@ -58,6 +61,7 @@ export class Feed {
       const messages = await this.puller.pull(maxMessages, { signal, timeoutMs: PULL_TIMEOUT_MS });
       if (this.failedPulls > 0) this.warnings.clear("pull");
       this.failedPulls = 0;
+      this.trouble = undefined;
       this.hasAnswered = true;
       if (messages.length === 0) await pause(Math.max(0, start + MIN_PULL_MS - performance.now()), signal);
       return messages;
@@ -66,7 +70,8 @@ export class Feed {
       // A pull with no status never left the process, as when there are no credentials.
       const neverWorked = status === undefined && !this.hasAnswered && this.failedPulls === 0;
       if (PULL_CANNOT_WORK.has(status) || neverWorked || !this.pubsub.isOpen) throw error;
-      this.warnings.report("pull", asError(error));
+      this.trouble = asError(error);
+      this.warnings.report("pull", this.trouble);
       await pause(retryMs(++this.failedPulls), signal);
       return [];
     }
@@ -149,11 +154,12 @@ export class Feed {
       signal.addEventListener("abort", giveUp);
       connects(this.pubsub, "SubscriberClient").then(resolve, reject);
     }).finally(() => signal.removeEventListener("abort", giveUp));
-    if (!connected && !signal.aborted) {
-      this.warnings.report(
-        "pull",
-        new Error(`Could not connect to Pub/Sub for ${this.settings.subscription}. Still trying.`),
-      );
+    this.hasConnected ||= connected;
+    // An empty pull is held for a long time, so the connection is the first sign of a recovery.
+    if (connected) this.trouble = undefined;
+    else if (!signal.aborted) {
+      this.trouble = new Error(`Could not connect to Pub/Sub for ${this.settings.subscription}. Still trying.`);
+      this.warnings.report("pull", this.trouble);
     }
     return connected;
   }

@@ -5,6 +5,7 @@ import { explain, STATUS, statusOf } from "../errors";
 import { DEFAULT_ACK_DEADLINE_SECONDS } from "../options";
 import { AckSender, type AckOptions, type UnconfirmedError } from "./acks";
 import { fullName, rpcClient } from "./connection";
+import { randomUUID } from "node:crypto";
 
 type PullResponse = protos.google.pubsub.v1.IPullResponse;
 
@@ -49,6 +50,8 @@ const GRPC_CANCELLED = 1;
 
 /** Pulls from one subscription. It renews each message's lease until `ack`, `release` or `close`. */
 export class Puller {
+  /** Google keeps a key with the same client, and a new stream with the same ID takes over the last one's keys. */
+  private readonly clientId = randomUUID();
   readonly acks: AckSender;
   /** By ack ID, when each lease is next due for renewal. */
   private readonly leases = new Map<string, number>();
@@ -110,6 +113,7 @@ export class Puller {
         call.on("end", resolve).on("error", reject);
         call.write({
           subscription,
+          clientId: this.clientId,
           streamAckDeadlineSeconds: this.options.ackDeadlineSeconds ?? DEFAULT_ACK_DEADLINE_SECONDS,
           maxOutstandingMessages: maxMessages,
           maxOutstandingBytes: maxBytes,

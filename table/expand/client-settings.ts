@@ -1,6 +1,6 @@
 import { readSettings } from "../../model/fields";
 import { subscriptionPath } from "../../model/paths";
-import { identityOf, type ResolvedSubscription } from "../../model/resolved";
+import { identityOf, type ResolvedSubscription, type ResolvedTopic } from "../../model/resolved";
 import { SUBSCRIPTION, type SubscriptionSettings } from "../../model/settings";
 import { DEFAULTS } from "../defaults";
 import { subscriptionFields } from "./pubsub";
@@ -20,17 +20,37 @@ export interface ClientSettings {
   readonly deliveryLimit?: number;
   /** For a push row with an account: whose token each request must carry, and for which audience. */
   readonly verify?: { readonly serviceAccount: string; readonly audience: string };
+  /** The topic's, if the program declares that. The client decodes bodies with it. */
+  readonly schema?: SchemaOutput;
   readonly retry: { readonly maxAttempts: number; readonly minBackoffMs: number; readonly maxBackoffMs: number };
+}
+
+export interface SchemaOutput {
+  readonly type: "avro" | "protobuf";
+  readonly encoding: "json" | "binary";
+  readonly definition: string;
+}
+
+export function schemaOutput(topic: ResolvedTopic | undefined): SchemaOutput | undefined {
+  if (!topic?.schema) return undefined;
+  const { type, encoding, definition } = topic.schema;
+  return {
+    type: type === "avro" ? "avro" : "protobuf",
+    encoding: encoding === "binary" ? "binary" : "json",
+    definition,
+  };
 }
 
 /** `deployed` is what Google holds, which differs from the row by the backstop and by `extra`. */
 export function clientSettings(
   row: ResolvedSubscription,
+  topic?: ResolvedTopic,
   deployed: SubscriptionSettings = readSettings(SUBSCRIPTION, subscriptionFields(row), {}),
 ): ClientSettings {
   const { project, name, retry } = row;
   const { deadLetter, push } = deployed;
   const strictOrder = row.ordered ? row.strictOrder : false;
+  const schema = schemaOutput(topic);
   const serviceAccount = push?.serviceAccount;
   const audience = push?.audience ?? push?.endpoint;
   return {
@@ -43,6 +63,7 @@ export function clientSettings(
     ackDeadlineSeconds: deployed.ackDeadline,
     ...(deadLetter && { deliveryLimit: deadLetter.maxAttempts }),
     ...(serviceAccount && audience && { verify: { serviceAccount, audience } }),
+    ...(schema && { schema }),
     retry: {
       maxAttempts: row.deadLetter?.maxAttempts ?? DEFAULTS.maxAttempts,
       minBackoffMs: (retry?.minBackoff ?? 0) * 1000,

@@ -58,6 +58,10 @@ const TABLE: [string, Partial<Facts>, NextStep][] = [
   ["the same, at Google's last delivery", { ...lenient, hasKey: false, isLastDelivery: true }, "backOff"],
   ["a lost dead letter without strict order", { ...lenient, ...last, deadLetterFailed: true }, "handBack"],
 
+  ["a delay", { ...last, failure: "delay" }, "save"],
+  ["a delay during a stop", { failure: "delay", isStopping: true }, "save"],
+  ["a saved event's delay", { ...saved, failure: "delay" }, "handBack"],
+
   ["a stop before a backoff", { isStopping: true }, "handBack"],
   ["a stop in an outage", { isStopping: true, failure: "outage" }, "handBack"],
   ["a stop after an interruption", { isStopping: true, failure: "interruption" }, "handBack"],

@@ -10,6 +10,7 @@ import {
   PostgresStore,
   pushHandler,
   relay,
+  RetryAfter,
 } from "../../client";
 import { startSandbox } from "../../sandbox";
 import { PUSHER, Rig, until } from "./rig";
@@ -48,7 +49,7 @@ describe("the client refuses", () => {
     refuses([
       [consuming({ concurency: 3 }), "concurency: not a known option; did you mean concurrency\\?"],
       [consuming({ handlerTimeout: 3 }), "did you mean handlerTimeoutMs\\?"],
-      [consuming({ rateLimt: 10 }), "rateLimt: not a known option"],
+      [consuming({ rateLimt: 10 }), "rateLimt: not a known option; did you mean rateLimit"],
       [consuming({ retry: { minBackoff: 1 } }), "retry.minBackoff: .* did you mean retry.minBackoffMs"],
       [consuming({ outage: { max: 1 } }), "did you mean outage.maxMs"],
       [pushed({ maxMessages: 1 }), "maxMessages: not a known option; remove it, or use one of"],
@@ -79,6 +80,8 @@ describe("the client refuses", () => {
       [consuming({ outage: { maxMs: -1 } }), "outage.maxMs: got -1"],
       [consuming({ parse: {} }), "parse: got object, use a function"],
       [consuming({ logger: { log() {} } }), "logger: .* use one with info, warn and error, or false"],
+      [consuming({ rateLimit: 10 }), "rateLimit: got 10, use { perSecond }"],
+      [() => new RetryAfter(NaN), "RetryAfter: got NaN"],
       [consuming({ speed: 0 }), "speed: got 0"],
       [pushed({ verify: undefined }), "verify: got undefined, use { serviceAccount, audience }, or false"],
       [pushed({ verify: true }), "verify: got true"],

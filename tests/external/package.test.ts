@@ -88,7 +88,7 @@ for (const [source, make] of Object.entries(SOURCES)) {
         const [exports] = await once(server.stdout, "data");
         const { code, output } = await shell(`${exports}${steps}`);
         assert.equal(code, 0, output);
-        assert.match(output, /cannot parse the currency[^]*charged \{ cents: 4500 \}/);
+        assert.match(output, /cannot parse the currency[^]*charged \[ \{ cents: 4500 \} \]/);
       } finally {
         process.kill(-server.pid!);
       }

@@ -17,15 +17,20 @@ export function examples(page: string, language: string, heading?: string) {
 }
 
 /** Runs an example on the source, with `scope` as its variables, and returns the expression `result`. */
-export function runExample(source: string, scope: object = {}, result = "undefined"): Promise<any> {
+export function runExample(
+  source: string,
+  scope: object = {},
+  result = "undefined",
+  libraries = require,
+): Promise<any> {
   const code = transpile(source, { module: ModuleKind.CommonJS, target: ScriptTarget.ES2022, esModuleInterop: true });
-  const load = (name: string) =>
-    require(
-      name
-        .replace(/^reliable-pubsub$/, "../../components")
-        .replace("/testing", "/rehearsal/testing")
-        .replace(/^reliable-pubsub/, "../.."),
-    );
+  const own = (name: string) =>
+    name
+      .replace(/^reliable-pubsub$/, "../../components")
+      .replace("pubsub/testing", "pubsub/rehearsal/testing")
+      .replace("pubsub-client", "pubsub/client")
+      .replace(/^reliable-pubsub/, "../..");
+  const load = (name: string) => (name.startsWith("reliable-pubsub") ? require(own(name)) : libraries(name));
   const variables = { require: load, exports: {}, ...scope };
   return new AsyncFunction(...Object.keys(variables), `${code}\nreturn ${result};`)(...Object.values(variables));
 }

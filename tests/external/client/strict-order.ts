@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { PermanentError } from "../../../client";
+import { PermanentError, RetryAfter } from "../../../client";
 import { ownAttributes, SKIP, SPLIT_PARTS } from "../../../client/attributes";
 import type { KeyStore } from "../../../client/stores/keys";
 import { eventRecord } from "../../../client/stores/store";
@@ -316,6 +316,41 @@ export function strictOrderTests(rig: Rig<Sandbox>, create: () => KeyStore<any>)
       );
       assert.deepEqual(warned.sort(), ["paid", "paid", "waiting"]);
     });
+
+    for (const strictOrder of [undefined, false]) {
+      it(`runs an event again after its RetryAfter, across a restart, with its key behind it (strictOrder: ${strictOrder})`, async () => {
+        const row = await service([], { maxAttempts: 5 });
+        await row.publish(["a:1", "a:2", "keyless"]);
+        const runs: { eventId: string; attempt: number; at: number }[] = [];
+        const runsOf = (id: string) => runs.filter(({ eventId }) => eventId === id);
+        // At a speed of 5, these are a wait that outlasts a sweep, and then two that do not.
+        const handler = ({ eventId, attempt }: any) => {
+          runs.push({ eventId, attempt, at: Date.now() });
+          const ms =
+            eventId.startsWith("b") || eventId === "a:2" ? undefined : [15_000, 50, 50][runsOf(eventId).length - 1];
+          if (ms) throw new RetryAfter(ms);
+        };
+        const first = row.start({ strictOrder, handler });
+        await until(() => first.stats().saved === 3 && first.stats().held === 0);
+        await row.publish(["b:1"]);
+        await until(() => row.done.includes("b:1"));
+        assert.deepEqual(
+          (await row.blocked()).map(({ delayedUntil }) => delayedUntil instanceof Date),
+          [true, true],
+        );
+        await first.stop();
+        const second = row.start({ strictOrder, handler });
+        await until(async () => row.done.length === 4 && (await row.blocked()).length === 0);
+        assert.deepEqual([ofKey(row.done, "a"), first.stats().failed + second.stats().failed], [["a:1", "a:2"], 0]);
+        for (const id of ["a:1", "keyless"]) {
+          assert.deepEqual(
+            runsOf(id).map(({ attempt }) => attempt),
+            [1, 1, 1, 1],
+          );
+          assert.ok(runsOf(id)[1].at >= runsOf(id)[0].at + 3000, "it ran before it was due");
+        }
+      });
+    }
 
     it("holds no more of the saved events' bodies than maxBytes", async () => {
       const row = await service([]);

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { OutageError, PermanentError } from "../../../client";
+import { OutageError, PermanentError, RetryAfter } from "../../../client";
 import type { KeyStore } from "../../../client/stores/keys";
 import { statusOf, wrapped } from "../../client/pushes";
 import { until, type Rig } from "../../client/rig";
@@ -75,6 +75,13 @@ export function strictPushTests(rig: Rig, create: () => KeyStore<any>) {
       assert.deepEqual([await Promise.all(answers), await blocked()], [[503, 503], [["a:1", 2]]]);
       errors.clear();
       assert.deepEqual([await (await start()).push("a:3"), done], [204, ["a:1", "a:2", "a:3"]]);
+    });
+
+    it("takes RetryAfter for an ordinary failure, with a warning", async () => {
+      const { queue, errors, push, blocked } = await service({ outage: false });
+      errors.set("a:1", new RetryAfter(3_600_000));
+      assert.deepEqual([await push("a:1"), await blocked()], [204, [["a:1", 0]]]);
+      assert.match(queue.warnings.join(), /threw RetryAfter, which counts as an ordinary failure/);
     });
 
     it("answers 503 under strictOrder: false while a key is blocked", async () => {

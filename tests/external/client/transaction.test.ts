@@ -1,6 +1,3 @@
-import { sql } from "drizzle-orm";
-import { drizzle } from "drizzle-orm/node-postgres";
-import { Kysely, PostgresDialect } from "kysely";
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Pool, type PoolClient } from "pg";
@@ -9,6 +6,7 @@ import { startSandbox } from "../../../sandbox";
 import { gate, idsOf, range, Rig, until } from "../../client/rig";
 import { newRecord, nothing } from "../../client/store-contract";
 import { Database } from "./database";
+import { drizzle, Kysely, PostgresDialect, sql } from "../libraries/builders";
 
 describe("a handler's transaction on PostgreSQL", () => {
   const db = new Database();

@@ -16,7 +16,14 @@ describe("the client on version 6 of Google's", () => {
     const service = mkdtempSync(join(tmpdir(), "version-6-"));
     rig.defer(() => rmSync(service, { recursive: true }));
     cpSync("dist/client", join(service, "client"), { recursive: true });
-    const links = { "@google-cloud/pubsub": "pubsub-6", "@opentelemetry/api": "", "google-auth-library": "" };
+    const links = {
+      "@google-cloud/pubsub": "pubsub-6",
+      "@opentelemetry/api": "",
+      "google-auth-library": "",
+      avsc: "",
+      protobufjs: "",
+      "proto3-json-serializer": "",
+    };
     for (const [name, target] of Object.entries(links)) {
       const link = join(service, "node_modules", name);
       mkdirSync(dirname(link), { recursive: true });
