@@ -81,8 +81,7 @@ function describesDelivery(name: string): boolean {
 const isTrace = (name: string): boolean => name === TRACE.parent || name === TRACE.state;
 
 function without(attributes: Attributes, drop: (name: string) => boolean): Record<string, string> {
-  const kept = Object.keys(attributes).filter((name) => !drop(name));
-  return kept.length > 0 ? Object.fromEntries(kept.map((name) => [name, attributes[name]!])) : {};
+  return Object.fromEntries(Object.entries(attributes).filter(([name]) => !drop(name)));
 }
 
 /** A copy without the dead-letter attributes and the `goog` ones. */
@@ -114,8 +113,8 @@ export function untracedAttributes(attributes: Attributes): Record<string, strin
 /** An upper bound on the bytes that a message takes in a request, with protobuf's tags and lengths. */
 export function messageBytes({ data, attributes, orderingKey = "" }: OutgoingMessage): number {
   let bytes = 13 + data.length + Buffer.byteLength(orderingKey);
-  for (const name of Object.keys(attributes))
-    bytes += 9 + Buffer.byteLength(name) + Buffer.byteLength(attributes[name]!);
+  for (const [name, value] of Object.entries(attributes))
+    bytes += 9 + Buffer.byteLength(name) + Buffer.byteLength(value);
   return bytes;
 }
 

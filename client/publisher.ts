@@ -16,6 +16,7 @@ import { requireSupported, type PubSubInstance } from "./transport/connection";
 import { publishBatch } from "./transport/publish";
 import type { Topic } from "./typed-names";
 import { PublisherMetrics } from "./metrics";
+import { batches } from "./batches";
 
 /** An event to publish. Give either `json` or `data`. */
 export interface OutgoingEvent<Json = unknown> {
@@ -62,10 +63,16 @@ interface Pending {
   readonly reject: (error: Error) => void;
 }
 
+/** Why a key is paused. */
+interface FirstFailure {
+  readonly eventId: string;
+  readonly cause: Error;
+}
+
 /** The unsent events of one key, or of none. */
 interface Queue {
   readonly waiting: Pending[];
-  /** Rejects the key's refused events. That waits, since an earlier one may yet fail and be the one to resend from. */
+  /** Each rejects one refused event. They run last, since an earlier event may yet fail and be the one to resend from. */
   readonly refusals: (() => void)[];
   senders: number;
 }
@@ -74,7 +81,7 @@ const PUBLISHER_OPTIONS: OptionNames<PublisherOptions> = { maxPendingMessages: t
 const EVENT_FIELDS: OptionNames<OutgoingEvent> = { eventId: true, key: true, json: true, data: true, attributes: true };
 /** With the `u` flag, this matches only a surrogate that has lost its pair. UTF-8 cannot hold one. */
 const HALF_CHARACTER = /\p{Surrogate}/u;
-const BATCH_BYTES = 1_000_000;
+const BATCH = { items: LIMITS.messagesPerRequest, bytes: 1_000_000 };
 const REQUESTS_WITHOUT_KEY = 8;
 const REFUSAL_FACTOR = 10;
 
@@ -94,7 +101,7 @@ export class OrderedPublisher<Json = unknown> {
   private readonly limit: { readonly messages: number; readonly bytes: number };
   private readonly pending = { messages: 0, bytes: 0 };
   private readonly queues = new Map<string | undefined, Queue>();
-  private readonly paused = new Map<string, { readonly eventId: string; readonly cause: Error }>();
+  private readonly paused = new Map<string, FirstFailure>();
   private readonly waiters: (() => void)[] = [];
   private closed = false;
 
@@ -124,7 +131,8 @@ export class OrderedPublisher<Json = unknown> {
     return new Promise((resolve, reject) => {
       const { eventId } = event;
       const key = event.key || undefined;
-      if (key && this.paused.has(key)) return this.refuse(key, eventId, reject);
+      const pause = key && this.paused.get(key);
+      if (pause) return this.refuse(key, eventId, pause, reject);
       try {
         if (this.closed) throw new Error("The publisher is closed.");
         if (this.holds(REFUSAL_FACTOR)) throw new Error("Too much is unconfirmed: await ready() before publish().");
@@ -135,7 +143,7 @@ export class OrderedPublisher<Json = unknown> {
         if (!key) return reject(new PublishError(eventId, key, eventId, cause));
         // A refused event leaves the same gap as a failed one.
         this.paused.set(key, { eventId, cause });
-        this.refuse(key, eventId, reject);
+        this.refuse(key, eventId, { eventId, cause }, reject);
       }
     });
   }
@@ -170,12 +178,15 @@ export class OrderedPublisher<Json = unknown> {
     return new Promise((resolve) => this.waiters.push(resolve));
   }
 
-  private refuse(key: string, eventId: string, reject: Pending["reject"]): void {
+  private refuse(key: string, eventId: string, known: FirstFailure, reject: Pending["reject"]): void {
     const refusal = (): void => {
-      const first = this.paused.get(key)!;
+      // An earlier event of the key may have failed since.
+      const first = this.paused.get(key) ?? known;
       reject(new PublishError(eventId, key, first.eventId, first.cause));
     };
-    if (!this.queues.get(key)?.refusals.push(refusal)) refusal();
+    const queue = this.queues.get(key);
+    if (queue) queue.refusals.push(refusal);
+    else refusal();
   }
 
   private enqueue(key: string | undefined, entry: Pending): void {
@@ -192,48 +203,52 @@ export class OrderedPublisher<Json = unknown> {
 
   private async send(key: string | undefined, queue: Queue): Promise<void> {
     while (queue.waiting.length > 0) {
-      // A stack: the halves of a refused request go next, in order.
-      const requests = [takeBatch(queue.waiting)];
-      for (let batch; (batch = requests.pop());) {
-        const start = performance.now();
-        try {
-          const messages = batch.map(({ message }) => message);
-          const ids = await publishBatch(this.pubsub, this.topic, messages);
-          this.metrics.sent(batch.length, start);
-          batch.forEach(({ resolve }, index) => resolve(ids[index]!));
-        } catch (thrown) {
-          this.metrics.sent(batch.length, start, asError(thrown));
-          // One event that misfits the topic's schema fails its whole request, and Google does not say which.
-          if (statusOf(thrown) === STATUS.invalidArgument && batch.length > 1) {
-            const half = Math.ceil(batch.length / 2);
-            requests.push(batch.slice(half), batch.slice(0, half));
-            continue;
-          }
-          const first = { eventId: batch[0]!.eventId, cause: asError(thrown) };
-          if (key) {
-            this.paused.set(key, first);
-            batch = batch.concat(...requests.splice(0).reverse(), queue.waiting.splice(0));
-          }
-          for (const { eventId, reject } of batch) {
-            reject(new PublishError(eventId, key, key ? first.eventId : eventId, first.cause));
-          }
-        }
-        this.pending.messages -= batch.length;
-        for (const { bytes } of batch) this.pending.bytes -= bytes;
-        for (const wake of this.waiters.splice(0)) wake();
-      }
+      const [batch = []] = batches(queue.waiting, BATCH, ({ bytes }) => bytes);
+      queue.waiting.splice(0, batch.length);
+      await this.sendBatch(key, queue, batch);
     }
     for (const refusal of queue.refusals.splice(0)) refusal();
     if (--queue.senders === 0) this.queues.delete(key);
   }
-}
 
-function takeBatch(waiting: Pending[]): Pending[] {
-  let bytes = 0;
-  const full = waiting.findIndex(
-    (entry, index) => ((bytes += entry.bytes) > BATCH_BYTES && index > 0) || index === LIMITS.messagesPerRequest,
-  );
-  return waiting.splice(0, full < 0 ? waiting.length : full);
+  private async sendBatch(key: string | undefined, queue: Queue, whole: Pending[]): Promise<void> {
+    // A stack: the halves of a refused request go next, in order.
+    const requests = [whole];
+    for (let batch; (batch = requests.pop());) {
+      const cause = await this.request(batch);
+      // One event that misfits the topic's schema fails its whole request, and Google does not say which.
+      if (statusOf(cause) === STATUS.invalidArgument && batch.length > 1) {
+        const half = Math.ceil(batch.length / 2);
+        requests.push(batch.slice(half), batch.slice(0, half));
+        continue;
+      }
+      const [first] = batch;
+      if (cause && key && first) {
+        this.paused.set(key, { eventId: first.eventId, cause });
+        batch = batch.concat(...requests.splice(0).reverse(), queue.waiting.splice(0));
+      }
+      for (const { eventId, bytes, reject } of batch) {
+        if (cause) reject(new PublishError(eventId, key, key && first ? first.eventId : eventId, cause));
+        this.pending.messages--;
+        this.pending.bytes -= bytes;
+      }
+      for (const wake of this.waiters.splice(0)) wake();
+    }
+  }
+
+  /** Resolves each event of the batch, or else returns why Pub/Sub did not take them. */
+  private async request(batch: Pending[]): Promise<Error | undefined> {
+    const start = performance.now();
+    const ids = await publishBatch(
+      this.pubsub,
+      this.topic,
+      batch.map(({ message }) => message),
+    ).catch(asError);
+    const error = ids instanceof Error ? ids : undefined;
+    this.metrics.sent(batch.length, start, error);
+    if (Array.isArray(ids)) for (const [index, id] of ids.entries()) batch[index]?.resolve(id);
+    return error;
+  }
 }
 
 /** Throws if Pub/Sub would refuse the event for its form or its size, or would deliver it changed. */

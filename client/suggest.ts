@@ -18,15 +18,18 @@ export function squash(name: string): string {
 
 /** Edits between two names, where swapping two neighbours is one edit. */
 function editDistance(a: string, b: string): number {
+  const at = (row: number[], index: number): number => row[index] ?? Infinity;
   let older: number[] = [];
   let previous = Array.from({ length: b.length + 1 }, (_, index) => index);
   for (let i = 1; i <= a.length; i++) {
     const row = [i];
     for (let j = 1; j <= b.length; j++) {
-      const swap = a[i - 1] === b[j - 2] && a[i - 2] === b[j - 1] ? (older[j - 2] ?? Infinity) + 1 : Infinity;
-      row[j] = Math.min(previous[j]! + 1, row[j - 1]! + 1, previous[j - 1]! + Number(a[i - 1] !== b[j - 1]), swap);
+      const swap = a[i - 1] === b[j - 2] && a[i - 2] === b[j - 1] ? at(older, j - 2) + 1 : Infinity;
+      const replace = at(previous, j - 1) + Number(a[i - 1] !== b[j - 1]);
+      row[j] = Math.min(at(previous, j) + 1, at(row, j - 1) + 1, replace, swap);
     }
-    [older, previous] = [previous, row];
+    older = previous;
+    previous = row;
   }
-  return previous[b.length]!;
+  return at(previous, b.length);
 }

@@ -18,7 +18,10 @@ import { asError } from "./errors";
 import type { ReceivedEvent } from "./event";
 import { shortName } from "./transport/connection";
 
-/** It gets no span unless the process has registered an SDK. */
+/** W3C's form: a version, the trace's ID, the span's ID and the flags. */
+const TRACE_PARENT = /^(?!ff)[\da-f]{2}-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})(-|$)/;
+
+/** The work gets no span unless the process has registered an SDK. */
 type Work<Result> = (span?: Span) => Promise<Result>;
 
 interface Subject {
@@ -26,7 +29,7 @@ interface Subject {
   readonly key?: string;
 }
 
-interface Step {
+interface SpanDescription {
   readonly operation: "create" | "send" | "process";
   readonly kind: SpanKind;
   /** A topic or a subscription, short or full. */
@@ -119,11 +122,11 @@ export function withMessageId(sent: Promise<string>, span: Span | undefined): Pr
   return span ? sent.then((id) => (span.setAttribute("messaging.message.id", id), id)) : sent;
 }
 
-function traced<Result>(work: Work<Result>, step: () => Step): Promise<Result> {
+function traced<Result>(work: Work<Result>, description: () => SpanDescription): Promise<Result> {
   // Unlike `trace.getTracer`, this gives nothing while there is no SDK.
   const tracer = (trace.getTracerProvider() as ProxyTracerProvider).getDelegateTracer("reliable-pubsub");
   if (!tracer) return work();
-  const { operation, kind, destination, attributes, parent, links = [] } = step();
+  const { operation, kind, destination, attributes, parent, links = [] } = description();
   const name = shortName(destination);
   const options = {
     kind,
@@ -157,12 +160,12 @@ function describe({ eventId, key }: Subject): SpanAttributes {
 
 /** The span that a message names as its origin. */
 function creatorOf(attributes: Attributes): SpanContext | undefined {
-  const match = /^(?!ff)[\da-f]{2}-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})(-|$)/.exec(attributes[TRACE.parent] ?? "");
-  if (!match) return undefined;
+  const [, traceId, spanId, flags] = TRACE_PARENT.exec(attributes[TRACE.parent] ?? "") ?? [];
+  if (!traceId || !spanId || !flags) return undefined;
   const creator = {
-    traceId: match[1]!,
-    spanId: match[2]!,
-    traceFlags: parseInt(match[3]!, 16),
+    traceId,
+    spanId,
+    traceFlags: parseInt(flags, 16),
     traceState: createTraceState(attributes[TRACE.state]),
     isRemote: true,
   };

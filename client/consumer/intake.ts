@@ -13,7 +13,7 @@ const MAX_PULLS = 20;
 /** As many as Google's client opens, since each has a limit on its rate. */
 const MAX_STREAMS = 5;
 const MESSAGES_FOR_A_STREAM = 20;
-/** So few that none is handed back five times, even by processes that each finish only one. */
+/** So few that no message is handed back five times, even by processes that each finish only one message. */
 const FIRST_PULL = 3;
 /** On a stop, pulls get this long to answer. What a cancelled pull had leased waits out its lease, and loses an attempt. */
 const LAST_PULL_MS = 200;
@@ -25,7 +25,7 @@ interface Amount {
 
 interface Streams {
   readonly limit: Amount;
-  /** What was waiting when they opened. */
+  /** How much was waiting when the streams opened. */
   readonly waiting: Amount;
   readonly end: AbortController;
 }
@@ -109,7 +109,7 @@ export class Intake<Transaction> {
     }
   }
 
-  /** When one of them ends, all do. */
+  /** When one stream ends, all do. */
   private async openStreams(limit: Amount): Promise<void> {
     const { messages, bytes } = this.inventory.waiting;
     const end = new AbortController();
@@ -159,7 +159,7 @@ export class Intake<Transaction> {
     return limit.messages >= maxMessages / 2 && limit.bytes >= maxBytes / 2 ? limit : undefined;
   }
 
-  /** Pub/Sub counts what waits against the stream that brought it, and only a new stream starts from nothing. */
+  /** Pub/Sub counts a waiting message against the stream that brought it, so a clogged stream must be replaced. */
   private suits({ limit, waiting }: Streams): boolean {
     const now = this.inventory.waiting;
     const half = 1 / (2 * this.streamCount);
@@ -179,7 +179,7 @@ export class Intake<Transaction> {
     const room = bytes > 0 ? Math.min(messages, Math.ceil(bytes / this.typicalBytes)) : 0;
     if (outages?.isDown) return room > 0 && idleSlots > 0 && this.wantsFreshEvent(outages.probes) ? 1 : 0;
 
-    // It starts small, and takes more only as it proves that it can finish as much.
+    // The consumer starts small, and takes more only as it proves that it can finish as much.
     const window = Math.min(concurrency * this.inTime, Math.max(concurrency, FIRST_PULL) + finished);
     const proven = Math.max(FIRST_PULL, finished, actions.running);
     const share = Math.max(FIRST_PULL, Math.ceil(maxMessages * SHARE));
@@ -190,7 +190,7 @@ export class Intake<Transaction> {
     return this.calls.size === 0 && moving.keys < 2 * concurrency ? wanted : 0;
   }
 
-  /** How much more the limits allow. What waits counts only once it has passed limits of its own. */
+  /** How much more the limits allow. Waiting messages count only as far as they exceed their own limits. */
   private room(): Amount {
     const { maxMessages, maxBytes, maxWaitingMessages, maxWaitingBytes } = this.settings;
     const { moving, waiting } = this.inventory;
@@ -200,7 +200,7 @@ export class Intake<Transaction> {
     };
   }
 
-  /** In an outage, only a fresh event can show that the held ones are poison. Past a point, one a probe is enough. */
+  /** In an outage, only a fresh event can show that the held ones are poison. Once many keys wait, one for each probe is enough. */
   private wantsFreshEvent(probes: number): boolean {
     if (this.calls.size > 0) return false;
     if (this.inventory.waiting.keys >= this.settings.maxMessages && probes === this.lastProbe) return false;

@@ -5,7 +5,7 @@ import { Throughput } from "./throughput";
 /** A message that the consumer holds. */
 interface Delivery {
   readonly job: Job<PulledMessage>;
-  /** When it arrived, moved on by the time that it has waited through no fault of its key. */
+  /** When the message arrived, plus the time that it has waited through no fault of its key. */
   since: number;
   /** Google has sent it more than once, so it must be saved. */
   isRedelivered: boolean;
@@ -131,7 +131,7 @@ export class Inventory {
     this.outlets.changed();
   }
 
-  /** The key is not blocked afterwards: nobody tells a consumer when Google has forwarded what it would wait for. */
+  /** The consumer does not wait for these messages to come again, because Google may forward them and not say so. */
   private empty(lane: Lane, reason: Error): void {
     const all = [...lane.deliveries.values()];
     for (const delivery of all) {

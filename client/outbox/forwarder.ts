@@ -1,13 +1,19 @@
 import { LIMITS } from "../attributes";
 import { asError } from "../errors";
-import { logTo, type LoggerOptions } from "../log";
+import { logTo, Warnings, type LoggerOptions } from "../log";
 import { MAX_TIMER_MS, refuseUnknown, wholeNumber, type OptionNames } from "../options";
 import { OrderedPublisher, type PublishError } from "../publisher";
 import { Service, type ServiceEvents } from "../service";
 import { traceOnward, withMessageId } from "../tracing";
 import type { PubSubInstance } from "../transport/connection";
-import { Warnings } from "../warnings";
-import { OUTBOX_FORMAT, type FailedRow, type OutboxEvent, type OutboxStats, type OutboxTable, type Row } from "./table";
+import {
+  OUTBOX_FORMAT,
+  type FailedRow,
+  type OutboxEvent,
+  type OutboxStats,
+  type OutboxTable,
+  type OutboxRow,
+} from "./table";
 import { observe } from "../metrics";
 
 export interface ForwardOptions extends LoggerOptions {
@@ -33,7 +39,7 @@ export interface ForwarderStats extends OutboxStats {
 }
 
 const FORWARD_OPTIONS: OptionNames<ForwardOptions> = { pollMs: true, leaseMs: true, maxBackoffMs: true, logger: true };
-/** What it holds at most. It takes half of that at a time, so that it reads while it publishes. */
+/** The most that a forwarder holds. It takes half of that at a time, so that it reads while it publishes. */
 const HELD = { lanes: 1000, rows: 10_000, bytes: 20_000_000 };
 const FIRST_BACKOFF_MS = 1000;
 const DATABASE_RETRY_MS = 1000;
@@ -41,10 +47,13 @@ const DATABASE_RETRY_MS = 1000;
 const REST_FACTOR = 4;
 const BEFORE_ALL_LANES = "-1";
 
+/** The first rows of one lane, in order. */
+type LaneRows = [OutboxRow, ...OutboxRow[]];
+
 /** The outcome of one turn at a lane, which the table has yet to hear of. */
-interface Turn {
+interface LaneResult {
   readonly lane: string;
-  readonly sent: Row[];
+  readonly sent: OutboxRow[];
   readonly failed: FailedRow[];
 }
 
@@ -72,7 +81,7 @@ export class Forwarder extends Service<ForwarderEvents> {
   private readonly lanes = new Set<string>();
   /** What is being published. */
   private readonly load = { rows: 0, bytes: 0 };
-  private readonly ended: Turn[] = [];
+  private readonly ended: LaneResult[] = [];
   private readonly counts = { published: 0, failed: 0 };
   private readonly running: Promise<void>;
   /** Lanes take turns, in the order of their numbers. */
@@ -176,54 +185,58 @@ export class Forwarder extends Service<ForwarderEvents> {
 
     const share = (amount: number): number => Math.floor(amount / lanes.length);
     const each = { rows: Math.min(share(most.rows), LIMITS.messagesPerRequest), bytes: share(most.bytes) };
-    const byLane = new Map<string, Row[]>();
+    const byLane = new Map<string, LaneRows>();
     for (const row of await this.table.read(lanes, each)) {
-      if (!byLane.get(row.lane)?.push(row)) byLane.set(row.lane, [row]);
+      const rows = byLane.get(row.lane);
+      if (rows) rows.push(row);
+      else byLane.set(row.lane, [row]);
     }
-    for (const [lane, rows] of byLane) void this.takeTurn(lane, rows);
+    for (const rows of byLane.values()) void this.takeTurn(rows);
     return true;
   }
 
-  private async takeTurn(lane: string, read: Row[]): Promise<void> {
-    const [{ format, event: head }] = read as [Row];
+  private async takeTurn(read: LaneRows): Promise<void> {
+    const [head] = read;
+    const { lane } = head;
     // One lane can have a topic under its short name and its full one, and rows from two releases.
-    const other = read.findIndex((row) => row.event.topic !== head.topic || row.format !== format);
+    const other = read.findIndex((row) => row.event.topic !== head.event.topic || row.format !== head.format);
     const rows = other < 0 ? read : read.slice(0, other);
     const bytes = rows.reduce((sum, { event }) => sum + event.data.length, 0);
     this.lanes.add(lane);
     this.load.rows += rows.length;
     this.load.bytes += bytes;
 
-    const { count, error } = await this.publish(rows);
-    const sent = rows.slice(0, count);
-    this.counts.published += count;
+    const refused = await this.publish(head, rows);
+    const sent = refused ? rows.slice(0, rows.indexOf(refused.row)) : rows;
+    this.counts.published += sent.length;
     for (const { event } of sent) this.notify("published", event);
-    this.ended.push({ lane, sent, failed: error ? [this.failedRow(rows[count]!, error)] : [] });
+    this.ended.push({ lane, sent, failed: refused ? [this.failedRow(refused.row, refused.error)] : [] });
     this.load.rows -= rows.length;
     this.load.bytes -= bytes;
     this.wake();
   }
 
-  /** How many of a lane's rows Pub/Sub took, and why it took no more. */
-  private async publish(rows: Row[]): Promise<{ count: number; error?: Error }> {
-    const [{ format, event }] = rows as [Row];
+  /** Gives the first of a lane's rows that Pub/Sub did not take, if there is one. */
+  private async publish(head: OutboxRow, rows: OutboxRow[]): Promise<{ row: OutboxRow; error: Error } | undefined> {
+    const { format, event } = head;
     if (format !== OUTBOX_FORMAT) {
-      return { count: 0, error: new Error(`It has format ${format}, which needs a newer release of the forwarder.`) };
+      return { row: head, error: new Error(`It has format ${format}, which needs a newer release of the forwarder.`) };
     }
-    const publisher = this.publisherOf(event.topic);
-    const results = await Promise.allSettled(rows.map((row) => publisher.forward(row.event)));
+    const publisher = this.publishers.get(event.topic) ?? new RowPublisher(this.pubsub, event.topic);
+    this.publishers.set(event.topic, publisher);
+    const refusals = await Promise.all(
+      rows.map((row) =>
+        publisher.forward(row.event).then(
+          () => undefined,
+          ({ cause }: PublishError) => ({ row, error: asError(cause) }),
+        ),
+      ),
+    );
     if (event.key) publisher.resume(event.key);
-    const count = results.findIndex(({ status }) => status === "rejected");
-    if (count < 0) return { count: rows.length };
-    return { count, error: asError(((results[count] as PromiseRejectedResult).reason as PublishError).cause) };
+    return refusals.find((refusal) => refusal !== undefined);
   }
 
-  private publisherOf(topic: string): RowPublisher {
-    if (!this.publishers.has(topic)) this.publishers.set(topic, new RowPublisher(this.pubsub, topic));
-    return this.publishers.get(topic)!;
-  }
-
-  private failedRow(row: Row, error: Error): FailedRow {
+  private failedRow(row: OutboxRow, error: Error): FailedRow {
     const { event } = row;
     this.counts.failed++;
     this.notify("failed", event, error);

@@ -41,13 +41,13 @@ export interface OutboxStats {
   readonly stuck: number;
 }
 
-export interface Row {
+export interface OutboxRow {
   readonly lane: string;
   readonly format: number;
   readonly event: OutboxEvent;
 }
 
-export interface FailedRow extends Row {
+export interface FailedRow extends OutboxRow {
   readonly error: string;
   readonly retryInMs: number;
 }
@@ -88,13 +88,13 @@ function layoutOf(name: string): Table {
 }
 
 function eventOf({ seq, format, topic, envelope, data, failures }: Columns): OutboxEvent {
-  const unreadable = { attributes: { [EVENT_ID]: "" } };
+  const unreadable = { attributes: {} };
   const { attributes, orderingKey } = (format === OUTBOX_FORMAT ? JSON.parse(envelope) : unreadable) as OutgoingMessage;
   const stamped = { ...attributes, [EVENT_SEQ]: seq };
   return {
     topic,
     key: orderingKey,
-    eventId: attributes[EVENT_ID]!,
+    eventId: attributes[EVENT_ID] ?? "",
     eventSeq: seq,
     attributes: stamped,
     data,
@@ -179,7 +179,7 @@ export class OutboxTable<Transaction = unknown> {
   }
 
   /** The first rows of each lane, in order. The head is among them whatever its size. */
-  async read(lanes: string[], each: { readonly rows: number; readonly bytes: number }): Promise<Row[]> {
+  async read(lanes: string[], each: { readonly rows: number; readonly bytes: number }): Promise<OutboxRow[]> {
     const rows = await this.database.rows<Columns>(
       `SELECT ${COLUMNS}, data FROM unnest($1::bigint[]) AS wanted (id), LATERAL (
          SELECT *, sum(${BYTES}) OVER (ORDER BY seq ROWS UNBOUNDED PRECEDING) AS total, ${BYTES} AS bytes
@@ -192,8 +192,11 @@ export class OutboxTable<Transaction = unknown> {
   }
 
   /** Deletes what was published, which ends its lane's lease, and sets when each failure is next due. */
-  async settle(sent: Row[], failed: FailedRow[]): Promise<void> {
-    const keysOf = (rows: Row[]): string[][] => [rows.map(({ lane }) => lane), rows.map(({ event }) => event.eventSeq)];
+  async settle(sent: OutboxRow[], failed: FailedRow[]): Promise<void> {
+    const keysOf = (rows: OutboxRow[]): string[][] => [
+      rows.map(({ lane }) => lane),
+      rows.map(({ event }) => event.eventSeq),
+    ];
     await this.database.rows(
       `WITH deleted AS (
          DELETE FROM ${this.table} AS event USING unnest($1::bigint[], $2::bigint[]) AS sent (lane, seq)
@@ -212,11 +215,11 @@ export class OutboxTable<Transaction = unknown> {
   }
 
   async stats(): Promise<OutboxStats> {
-    const [stats] = await this.database
+    const [stats = { depth: 0, stuck: 0, oldestAgeMs: 0 }] = await this.database
       .rows<OutboxStats>(`SELECT count(*)::float8 AS depth, count(error)::float8 AS stuck,
          coalesce(round(extract(epoch FROM clock_timestamp() - min(added_at)) * 1000), 0)::float8 AS "oldestAgeMs"
        FROM ${this.table}`);
-    return stats!;
+    return stats;
   }
 
   async stuck(limit: number): Promise<StuckEvent[]> {

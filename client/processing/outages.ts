@@ -15,7 +15,7 @@ const REMEMBERED_EVENTS = 20_000;
 /** What is known of an event that has failed. It outlasts a nack. */
 interface History {
   readonly firstFailedAt: number;
-  /** It failed both before and after another event succeeded, so it says nothing about an outage. */
+  /** The event failed both before and after another one succeeded, so its failures are no evidence of an outage. */
   isToBlame: boolean;
 }
 
@@ -35,11 +35,11 @@ export class Outages {
   /** Rises with each probe. */
   probes = 0;
   private readonly histories = new RecentMap<History>(REMEMBERED_EVENTS);
-  /** By key, when it first failed. Only keys whose failure no success has followed. */
+  /** The keys that have failed with no success since, each with the time of its first failure. */
   private readonly suspects = new Map<string, number>();
   /** The jobs whose last attempt ended in an `OutageError`. */
   private readonly declared = new Set<Job>();
-  /** In the order in which they get to probe. */
+  /** The jobs that wait out an outage, in the order in which they get to probe. */
   private readonly held = new Set<Job>();
   /** Jobs in a backoff, whose failures a suspected outage would explain. */
   private readonly backingOff = new Set<Job>();
@@ -60,7 +60,7 @@ export class Outages {
     return this.isPaused && this.failuresSinceSuccess >= FAILURES_FOR_DOWN;
   }
 
-  /** A handler succeeded. That proves nothing about what failed after it had started. */
+  /** A success clears only the keys that had failed before its handler started. */
   succeeded(startedAt: number): void {
     this.lastSuccessStart = Math.max(this.lastSuccessStart, startedAt);
     this.failuresSinceSuccess = 0;
@@ -147,7 +147,7 @@ export class Outages {
     this.resumeIfOver();
   }
 
-  /** The job got further than an `OutageError`. If it had been stopped by one, the others may get further too. */
+  /** The job ended without an `OutageError`. If it had declared an outage before, that may be over for the others too. */
   private undeclare(job: Job): void {
     if (this.declared.delete(job)) {
       for (const each of this.declared) each.wake();

@@ -1,6 +1,5 @@
 import type { ReceivedEvent } from "../event";
-import type { Log } from "../log";
-import { Warnings } from "../warnings";
+import { Warnings, type Log } from "../log";
 import type { Host, ProcessingStats } from "./host";
 import type { Job } from "./job";
 import type { Outcome } from "./strict-order";

@@ -62,12 +62,12 @@ function deliveredOutOfTurn({ isDone, state, saved }: Found, turn: Turn): Draft 
   const isDeadLetter = state?.released === false && state.eventId === eventIdOf(message);
   const release = isDeadLetter ? { state: { ...state, released: true } } : {};
   if (SKIP in message.attributes) return { outcome: "skipped", ...release };
-  // An original that came again is split again. Its parts that are done count too, each once, or none would release it.
+  // A resent original may be split a second time. Parts that are done already count too, or the key would stay blocked.
   if (isDone && state && partOf(state, message) === state.parts + 1) {
     return { outcome: "duplicate", state: withPart(state, message) };
   }
   if (isDone) return { outcome: "duplicate", ...release };
-  // The write makes this conflict with a transaction that is dead-lettering the saved copy, in case this is its replay.
+  // The message may be the replay of a saved copy that is being dead-lettered now. Writing the state waits for that.
   if (saved) return { outcome: "duplicate", state };
   // This is no replay, but the very message that was dead-lettered, whose ack came late or never.
   if (isDeadLetter && state.messageId === message.id && message.deliveryAttempt !== 1) return { outcome: "duplicate" };

@@ -2,8 +2,7 @@
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { Readable } from "node:stream";
 import type { Answer } from "./receiver";
-import { Refusal } from "./refusal";
-import type { PushRequest } from "./request";
+import { Refusal, type PushRequest } from "./request";
 
 /** What a framework's parser leaves on its request. */
 interface Parsed {

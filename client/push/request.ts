@@ -12,7 +12,6 @@ import {
   TRACE,
   type IncomingMessage,
 } from "../attributes";
-import { Refusal } from "./refusal";
 
 /** A request, as frameworks.ts takes it from each framework. */
 export interface PushRequest {
@@ -128,11 +127,9 @@ function fromHeaders({ headers, rawHeaders }: PushRequest): Envelope {
 function checked({ message, subscription, deliveryAttempt: attempt }: Envelope, data: Buffer): Push {
   const id = message?.messageId ?? message?.message_id;
   if (!message || typeof id !== "string" || !id) throw malformed("it has no message ID");
-  const [attributes, orderingKey, deliveryAttempt] = [
-    message.attributes ?? {},
-    message.orderingKey ?? "",
-    attempt ?? 0,
-  ];
+  const attributes = message.attributes ?? {};
+  const orderingKey = message.orderingKey ?? "";
+  const deliveryAttempt = attempt ?? 0;
   const isMap = typeof attributes === "object" && !Array.isArray(attributes);
   if (!isMap || Object.values(attributes).some((value) => typeof value !== "string")) {
     throw malformed("its attributes are not a map of strings");
@@ -159,4 +156,16 @@ function checked({ message, subscription, deliveryAttempt: attempt }: Envelope, 
 
 function malformed(why: string): Refusal {
   return new Refusal(400, `It is not a push from Pub/Sub: ${why}. An unwrapped push must have its metadata written.`);
+}
+
+/** A request that must not reach the handler. Its message is sent to the caller, so it holds no secret. */
+export class Refusal extends Error {
+  override readonly name = "Refusal";
+
+  constructor(
+    readonly status: 400 | 401 | 403 | 405 | 413 | 500,
+    message: string,
+  ) {
+    super(message);
+  }
 }

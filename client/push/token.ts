@@ -3,7 +3,7 @@ import { OAuth2Client, type Certificates } from "google-auth-library";
 import { asError } from "../errors";
 import { localEmulatorOf } from "../transport/connection";
 import type { VerifyOptions } from "../options";
-import { Refusal } from "./refusal";
+import { Refusal } from "./request";
 
 const ISSUERS = ["https://accounts.google.com", "accounts.google.com"];
 const KEYS_TIMEOUT_MS = 10_000;

@@ -39,8 +39,8 @@ export async function publishDeadLetter(
   if (problem) throw new RangeError(`There is no room for the dead-letter attributes: ${problem}`);
   // The trace goes on even if this process records none.
   const inTrace = { ...copy, attributes: { ...copy.attributes, ...traceOf(message.attributes) } };
-  const [id] = await publishBatch(pubsub, topic, [withTrace(brokenLimit(inTrace) ? copy : inTrace, span)]);
-  return id!;
+  const [id = ""] = await publishBatch(pubsub, topic, [withTrace(brokenLimit(inTrace) ? copy : inTrace, span)]);
+  return id;
 }
 
 /** The message to publish. `failure.subscription` is a full name. */

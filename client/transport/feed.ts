@@ -3,7 +3,7 @@ import { setMaxListeners } from "node:events";
 import { asError, STATUS, statusOf } from "../errors";
 import type { SubscriberSettings } from "../options";
 import { pause } from "../pause";
-import { Warnings } from "../warnings";
+import { Warnings } from "../log";
 import { UnconfirmedError } from "./acks";
 import { connects } from "./connection";
 import { Puller, type PulledMessage, type StreamOptions } from "./puller";

@@ -82,7 +82,10 @@ describe("the client on the sandbox", () => {
     it("streams once its handlers prove fast, and goes on when streams end or fill up with failing keys", async () => {
       const queue = await rig.queue();
       let streams = 0;
-      rig.server.faults.onCall(({ name }) => name === "StreamingPull" && streams++);
+      const clientIds = new Set<string>();
+      rig.server.faults.onCall(
+        ({ name, request }) => name === "StreamingPull" && (streams++, clientIds.add((request as any).clientId)),
+      );
       const consumer = queue.consume({
         retry: { minBackoffMs: 600_000 },
         outage: false,
@@ -99,6 +102,7 @@ describe("the client on the sandbox", () => {
       await until(() => consumer.stats().failed === 20);
       await flow();
       assert.deepEqual([consumer.stats().nacked, consumer.stats().duplicates, queue.warnings], [0, 0, []]);
+      assert.match([...clientIds].join(), /^[\da-f-]{36}$/, "every stream has the same client ID");
     });
 
     it("gives the followers of failing keys a limit of their own, and goes on with healthy keys", async () => {
