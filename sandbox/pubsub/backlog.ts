@@ -100,10 +100,12 @@ export class Backlog {
     this.backingOff.clear();
   }
 
-  add(stored: Stored, key: string): void {
+  /** `notBefore` is a model time, or 0. */
+  add(stored: Stored, key: string, notBefore = 0): void {
     const lane = this.lanes.get(key) ?? new Lane(key);
     if (key) this.lanes.set(key, lane);
-    this.review(new BacklogEntry(stored, lane, this.entries).lane);
+    new BacklogEntry(stored, lane, this.entries).notBefore = notBefore;
+    this.review(lane);
   }
 
   /** Marks entries as leased: lanes in random order, and from each a run of its first messages. */

@@ -39,6 +39,10 @@ export class Leases {
 
   constructor(private readonly harsh: Harshness) {}
 
+  get size(): number {
+    return this.leases.size;
+  }
+
   grant(entry: BacklogEntry, holder: Holdings, deadline: number): string {
     const length = this.harsh.has("longAckIds") ? boundOf("longAckIds") : ACK_ID_LENGTH;
     entry.ackId = String(++lastLease).padEnd(length, "-");

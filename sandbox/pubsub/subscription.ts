@@ -106,8 +106,10 @@ export class Subscription {
     if (this.isClosed || this.config.detached) return;
     for (const stored of messages) {
       const { attributes, orderingKey } = stored.message;
-      if (this.accepts(attributes ?? {}))
-        this.backlog.add(stored, (this.config.enableMessageOrdering && orderingKey) || "");
+      if (!this.accepts(attributes ?? {})) continue;
+      const key = (this.config.enableMessageOrdering && orderingKey) || "";
+      const delayMs = key && this.leases.size > 0 ? this.broker.harsh.roll("delayedKeys") : 0;
+      this.backlog.add(stored, key, delayMs && this.broker.time.model() + delayMs);
     }
     this.changed();
   }

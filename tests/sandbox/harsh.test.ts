@@ -146,6 +146,20 @@ describe("sandbox: harsh behaviours", () => {
     assert.deepEqual([await h.ack("sub", received), await h.pull("sub")], ["OK", []]);
   });
 
+  it("delayedKeys: holds up some other keys for a second, but only while a message is unacked", async () => {
+    await h.subscribe("sub", { enableMessageOrdering: true, ackDeadlineSeconds: 600 });
+    h.sandbox.setHarsh(["delayedKeys"]);
+    const publishKeys = async (prefix: string) => {
+      for (const key of numbers(100)) await h.publish([key], { orderingKey: prefix + key });
+    };
+    await publishKeys("first");
+    assert.equal((await h.pull("sub")).length, 100);
+    await publishKeys("second");
+    const prompt = (await h.pull("sub")).length;
+    h.now += SECOND;
+    assert(prompt < 100 && prompt + (await h.pull("sub")).length === 100, String(prompt));
+  });
+
   it("unevenBackoff: waits from half to one and a half times the backoff", async () => {
     await backlog("unevenBackoff", 100, { retryPolicy: { minimumBackoff: "10s" }, ackDeadlineSeconds: 600 });
     await h.modify("sub", await h.pull("sub"));
