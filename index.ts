@@ -5,6 +5,6 @@ const messaging = new Messaging("messaging", readStackTable());
 
 /** Each topic's full name, for the client's `OrderedPublisher`. */
 export const topics = messaging.outputs.topics;
-/** Each row's names and retry settings, for the client's `consume` and `relay`. */
+/** Each row's options for the client's `consume`, `pushHandler` and `relay`. */
 export const subscriptions = messaging.outputs.subscriptions;
 export const quarantineBucket = messaging.outputs.quarantineBucket;
