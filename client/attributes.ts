@@ -6,6 +6,8 @@ export type Attributes = Readonly<Record<string, string>>;
 export const EVENT_ID = "eventId";
 /** Repeats an `eventId` that a consumer's own `eventId` option gave, so that a replay keeps that ID. */
 export const OWN_EVENT_ID = "reliablePubsubEventId";
+/** Repeats the `eventId` that stands in where that option gave none, so that the option is asked again for a replay. */
+export const STAND_IN_EVENT_ID = "reliablePubsubStandInId";
 /** A rising decimal integer that orders events whose publish times tie. */
 export const EVENT_SEQ = "eventSeq";
 /** Starts the attribute that steers a replay to one subscription. */
@@ -59,7 +61,9 @@ export interface IncomingMessage extends OutgoingMessage {
   /** 0 on a subscription without a dead-letter policy. */
   readonly deliveryAttempt: number;
   /** Why no handler may get this message, if that was found as it arrived. */
-  readonly fault?: Error;
+  readonly fault?: string;
+  /** The ID to deduplicate on, where that is not the `eventId` by which the message has its place in its key. */
+  readonly recordAs?: string;
 }
 
 /** The identity that consumers deduplicate on. */

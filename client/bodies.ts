@@ -1,5 +1,5 @@
 import type { PubSub } from "@google-cloud/pubsub";
-import { asError, OutageError, PermanentError } from "./errors";
+import { asError, OutageError, PermanentError, STATUS, statusOf } from "./errors";
 import { setBody, setBodyLazily, type ReceivedEvent } from "./event";
 import { decoderOf, type Decoder, type TopicSchema } from "./schemas";
 import { rpcClient } from "./transport/connection";
@@ -16,7 +16,7 @@ const FETCH = { timeoutMs: 10_000, retryAfterMs: 10_000 };
 export class Bodies {
   private decoder: Decoder | undefined;
   /** By its full name, the decoder for what was written with one revision of the schema. */
-  private readonly revisions = new Map<string, Promise<Decoder | OutageError>>();
+  private readonly revisions = new Map<string, Promise<Decoder | Error>>();
 
   constructor(
     private readonly pubsub: PubSub,
@@ -42,10 +42,7 @@ export class Bodies {
   }
 
   /** Binary Avro has no field names, so only the revision that wrote it can read it. */
-  private async writerOf(
-    { attributes }: ReceivedEvent,
-    schema: TopicSchema,
-  ): Promise<Decoder | OutageError | undefined> {
+  private async writerOf({ attributes }: ReceivedEvent, schema: TopicSchema): Promise<Decoder | Error | undefined> {
     const { [SCHEMA_NAME]: schemaName, [SCHEMA_REVISION]: revision } = attributes;
     if (!schemaName || !revision) return undefined;
     const name = `${schemaName}@${revision}`;
@@ -54,7 +51,7 @@ export class Bodies {
     return decoder;
   }
 
-  private async fetch(name: string, schema: TopicSchema): Promise<Decoder | OutageError> {
+  private async fetch(name: string, schema: TopicSchema): Promise<Decoder | Error> {
     try {
       const client = await rpcClient(this.pubsub, "SchemaServiceClient");
       const [{ definition }] = await client.getSchema(
@@ -63,6 +60,11 @@ export class Bodies {
       );
       return decoderOf(schema, definition ?? "");
     } catch (cause) {
+      const status = statusOf(cause);
+      // The revision was deleted, or this process's own schema cannot read what it wrote.
+      if (status === undefined || status === STATUS.notFound) {
+        return new PermanentError(`Could not decode with ${name} (${asError(cause).message})`, { cause });
+      }
       setTimeout(() => this.revisions.delete(name), FETCH.retryAfterMs).unref();
       const fix = "To decode binary Avro, the consumer needs roles/pubsub.viewer on the schema.";
       return new OutageError(`Could not read ${name} (${asError(cause).message}). ${fix}`, { cause });
@@ -70,8 +72,8 @@ export class Bodies {
   }
 }
 
-function decoded(event: ReceivedEvent, decoder: Decoder | OutageError, isBinary: boolean): unknown {
-  if (decoder instanceof OutageError) throw decoder;
+function decoded(event: ReceivedEvent, decoder: Decoder | Error, isBinary: boolean): unknown {
+  if (decoder instanceof Error) throw decoder;
   try {
     return isBinary ? decoder.fromBinary(event.data) : decoder.fromJson(event.data.toString());
   } catch (cause) {

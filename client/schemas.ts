@@ -1,7 +1,6 @@
 // Decodes bodies by a topic's schema. `reliable-pubsub types` describes the results from the same parsed schemas.
 import { Type as AvroType, type Schema as AvroSchema } from "avsc";
-import { fromProto3JSON, type JSONValue } from "proto3-json-serializer";
-import { parse, Type as ProtobufType } from "protobufjs";
+import { Enum, MapField, parse, Type as ProtobufType, util, type Field } from "protobufjs";
 
 /** A topic's schema, as a row's output has it. */
 export interface TopicSchema<Body = unknown> {
@@ -18,39 +17,45 @@ export interface Decoder {
   fromBinary(data: Buffer): unknown;
 }
 
+type Fields = Record<string, unknown>;
+
 const COMMENT_OR_STRING = /\/\*[^]*?\*\/|\/\/.*|("(?:\\.|[^\\"])*")/g;
 const NEWER_EDITION = /(\bedition\s*=\s*["'])(?!2023)(20[2-9]\d)/;
 /** 64-bit integers as text, enums by name, and every field that has no presence of its own. */
 const PLAIN_OBJECT = { longs: String, enums: String, defaults: true };
 
-/** `writer` is the definition of the revision that wrote binary Avro, if that is not `schema`'s own. */
-export function decoderOf(schema: TopicSchema, writer?: string): Decoder {
-  if (schema.type === "protobuf") {
-    const type = protobufType(schema.definition);
-    const fromBinary = (data: Uint8Array): unknown => type.toObject(type.decode(data), PLAIN_OBJECT);
-    const fromJson = (text: string): unknown => {
-      const message = fromProto3JSON(type, withJsonNames(type, JSON.parse(text)) as JSONValue);
-      return fromBinary(type.encode(message ?? {}).finish());
+const LONG = /^[us]?(int|fixed)64$/;
+
+/** `writer` is the definition of the revision that wrote binary Avro. */
+export function decoderOf({ type: kind, definition }: TopicSchema, writer = definition): Decoder {
+  if (kind === "protobuf") {
+    const type = protobufType(definition);
+    return {
+      fromJson: (text) => type.toObject(type.fromObject(fromJsonMessage(type, JSON.parse(text))), PLAIN_OBJECT),
+      fromBinary: (data) => withTextKeys(type, type.toObject(type.decode(data), PLAIN_OBJECT)),
     };
-    return { fromJson, fromBinary };
   }
-  const type = avroType(schema.definition);
-  const resolver = writer === undefined ? undefined : type.createResolver(avroType(writer));
+  const type = avroType(definition);
+  // Binary gives a union's branch by its number, so the writer's branches keep their order. Its defaults play no part.
+  const resolver = type.createResolver(parseAvro(writer, (key, value) => (key === "default" ? undefined : value)));
   return { fromJson: (text) => type.fromString(text), fromBinary: (data) => type.fromBuffer(data, resolver) };
 }
 
 /** A union's value is given bare, unless two of its branches would look alike. */
 export function avroType(definition: string): AvroType {
-  const json = definition.replace(COMMENT_OR_STRING, "$1");
-  return AvroType.forSchema(JSON.parse(json, (_, value: unknown) => withUsableDefault(value)) as AvroSchema, {
-    wrapUnions: "auto",
-  });
+  return parseAvro(definition, (_, value) => withNullFirst(value));
 }
 
-/** The parser wants a default to fit a union's first branch. Moving `null` there would change the binary encoding. */
-function withUsableDefault(value: unknown): unknown {
-  const { type, default: fallback, ...rest } = Object(value) as Record<string, unknown>;
-  return fallback === null && Array.isArray(type) && type.indexOf("null") > 0 ? { ...rest, type } : value;
+function parseAvro(definition: string, reviver: (key: string, value: unknown) => unknown): AvroType {
+  const schema = JSON.parse(definition.replace(COMMENT_OR_STRING, "$1"), reviver) as AvroSchema;
+  return AvroType.forSchema(schema, { wrapUnions: "auto" });
+}
+
+/** The parser wants a default to fit a union's first branch, and `["string", "null"]` with the default null is common. */
+function withNullFirst(value: unknown): unknown {
+  const field = Object(value) as Fields;
+  if (field.default !== null || !Array.isArray(field.type) || !field.type.includes("null")) return value;
+  return { ...field, type: ["null", ...field.type.filter((branch) => branch !== "null")] };
 }
 
 /** The definition's one top-level message. Its fields are named in camel case. */
@@ -62,22 +67,48 @@ export function protobufType(definition: string): ProtobufType {
   return message;
 }
 
+/** Applies `change` to a field's value or, in a list or a map, to each of its values. */
+function eachValue(field: Field, value: unknown, change: (each: unknown) => unknown): unknown {
+  if (field.map) return Object.fromEntries(Object.entries(Object(value)).map(([key, each]) => [key, change(each)]));
+  return Array.isArray(value) ? value.map(change) : change(value);
+}
+
 /** Protobuf's JSON may name a field as the definition does, in camel case, or by its `json_name`. */
-function withJsonNames(type: ProtobufType, json: unknown): unknown {
-  if (Array.isArray(json)) return json.map((each) => withJsonNames(type, each));
-  if (typeof json !== "object" || json === null) return json;
+function fromJsonMessage(type: ProtobufType, json: unknown): Fields {
+  if (typeof json !== "object" || json === null || Array.isArray(json)) throw new TypeError("It is not an object");
   const squash = (name: string): string => name.replaceAll("_", "").toLowerCase();
-  const entries = Object.entries(json).flatMap(([name, value]: [string, unknown]) => {
+  const fields: Fields = {};
+  for (const [name, value] of Object.entries(json)) {
     const field =
       type.fieldsArray.find((each) => each.name === name || each.options?.json_name === name) ??
       type.fieldsArray.find((each) => squash(each.name) === squash(name));
-    if (!field || value === null) return [];
-    const inner = field.resolvedType;
-    if (!(inner instanceof ProtobufType)) return [[field.name, value]];
-    const renamed = (each: unknown): unknown => withJsonNames(inner, each);
-    const values = (): object =>
-      Object.fromEntries(Object.entries(value as object).map(([key, each]) => [key, renamed(each)]));
-    return [[field.name, field.map ? values() : renamed(value)]];
-  });
-  return Object.fromEntries(entries);
+    if (field && value !== null) fields[field.name] = eachValue(field, value, (each) => fromJsonValue(field, each));
+  }
+  return fields;
+}
+
+/** Throws for what the library would turn into another value in silence. */
+function fromJsonValue({ type, resolvedType }: Field, value: unknown): unknown {
+  if (resolvedType instanceof ProtobufType) return fromJsonMessage(resolvedType, value);
+  if (resolvedType instanceof Enum && typeof value === "string" && !Object.hasOwn(resolvedType.values, value)) {
+    throw new RangeError("An enum has a name that this revision lacks");
+  }
+  if (type === "bytes") return Buffer.from(String(value), "base64");
+  if (!LONG.test(type) || (typeof value === "string" && /^-?\d+$/.test(value))) return value;
+  if (Number.isSafeInteger(Number(value))) return Number(value);
+  throw new RangeError("A 64-bit integer has lost digits as a number of JSON");
+}
+
+/** From binary, the library gives a map's 64-bit key as its eight bytes. */
+function withTextKeys(type: ProtobufType, message: Fields): Fields {
+  for (const field of type.fieldsArray) {
+    const { name, resolvedType: inner } = field;
+    if (inner instanceof ProtobufType && message[name])
+      eachValue(field, message[name], (each) => withTextKeys(inner, Object(each)));
+    if (!(field instanceof MapField) || !LONG.test(field.keyType)) continue;
+    const isUnsigned = /^(uint|fixed)/.test(field.keyType);
+    const asText = (key: string): unknown => (key.length === 8 ? util.longFromHash(key, isUnsigned) : key);
+    message[name] = Object.fromEntries(Object.entries(Object(message[name])).map(([key, each]) => [asText(key), each]));
+  }
+  return message;
 }

@@ -84,8 +84,12 @@ interface Connection extends Omit<PostgresClient, "release"> {
   end(): Promise<void>;
 }
 
+/** Stores share out a pool's connections among their handlers, so all adapters of one instance must have the same pool. */
+const pools = new WeakMap<object, PostgresPool<PostgresClient>>();
+
 /** Makes another library's pool look like that of `pg`. */
 function poolOver(
+  owner: object,
   max: number | undefined,
   acquire: () => Promise<Connection>,
   giveBack: (connection: Connection, isUnfit: boolean) => unknown,
@@ -94,7 +98,9 @@ function poolOver(
     const connection = await acquire();
     return Object.assign(connection, { release: (isUnfit = false) => void giveBack(connection, isUnfit) });
   };
-  return { options: { max }, connect };
+  const pool = pools.get(owner) ?? { options: { max }, connect };
+  pools.set(owner, pool);
+  return pool;
 }
 
 interface Knex<Transaction> {
@@ -121,7 +127,7 @@ export function fromKnex<Transaction>(knex: Knex<Transaction>): PostgresAdapter<
       ? connection.end().finally(() => client.releaseConnection(connection))
       : client.releaseConnection(connection);
   return {
-    pool: poolOver(client.pool?.max, () => client.acquireConnection(), giveBack),
+    pool: poolOver(client, client.pool?.max, () => client.acquireConnection(), giveBack),
     transactionOn: (connection, work) => knex.transaction(work, { connection }),
     query: async (transaction, text, values) =>
       rowsOf(await (transaction as KnexTransaction).raw(text.replace(/\$\d+/g, "?"), values)),
@@ -152,6 +158,9 @@ export function fromTypeOrm<Manager extends TypeOrmManager>(dataSource: TypeOrm<
   };
 }
 
+/** Its default, which its `config` does not show. */
+const SEQUELIZE_POOL_SIZE = 5;
+
 interface Sequelize<Transaction> {
   readonly config: { readonly pool?: { readonly max?: number } };
   readonly connectionManager: {
@@ -171,7 +180,7 @@ export function fromSequelize<Transaction>(sequelize: Sequelize<Transaction>): P
   const giveBack = (connection: Connection, isUnfit: boolean): unknown =>
     isUnfit ? manager.destroyConnection(connection) : manager.releaseConnection(connection);
   return {
-    pool: poolOver(sequelize.config.pool?.max, acquire, giveBack),
+    pool: poolOver(manager, sequelize.config.pool?.max ?? SEQUELIZE_POOL_SIZE, acquire, giveBack),
     transactionOn: (client, work) =>
       onLoan({ lender: manager, method: "getConnection", client }, (run) => sequelize.transaction(run), work),
     query: (transaction, text, bind) => sequelize.query(text, { transaction, bind, type: "SELECT" }).then(rowsOf),

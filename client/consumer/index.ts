@@ -57,7 +57,6 @@ export class Consumer<Transaction = unknown> extends Subscriber<ConsumerEvents> 
       metrics: this.metrics,
       deadline: () => this.stopsAt,
       warn: (warning) => this.warn(warning),
-      refuse: (reason) => this.fail(reason),
       holdsRedelivery: (key) => this.inventory.holdsRedelivery(key),
     });
     this.inventory = new Inventory({

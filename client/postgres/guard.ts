@@ -1,8 +1,9 @@
 import { Fence } from "../stores/fence";
 import type { AttemptLink } from "../stores/store";
 import type { PostgresClient } from "./driver";
+import { Nesting } from "./nesting";
 import type { Session } from "./session";
-import { replaceControl, type Control } from "./statements";
+import { replaceControl } from "./statements";
 
 type Callback = (error: unknown, result?: unknown) => void;
 
@@ -18,7 +19,8 @@ type Query = (config: string | QueryConfig, ...rest: unknown[]) => Promise<unkno
 
 const NO_RESULT = { command: "", rowCount: 0, rows: [], fields: [] };
 
-const isOnlyControl = (sql: string): boolean => /^[\s;]*$/.test(replaceControl(sql, () => ""));
+const isOnlyControl = (sql: string): boolean =>
+  /^[\s;]*$/.test(replaceControl(sql, ({ verb }) => (["begin", "commit", "rollback"].includes(verb) ? "" : undefined)));
 
 /**
  * Gives a handler its connection, on which it can neither end the store's transaction nor outlast its attempt.
@@ -27,15 +29,9 @@ const isOnlyControl = (sql: string): boolean => /^[\s;]*$/.test(replaceControl(s
 export class Guard {
   wasUsed = false;
   private readonly fence: Fence;
-  /** The handler's own transactions that are open, outermost first. */
-  private readonly savepoints: string[] = [];
-  private begun = 0;
+  private readonly nesting = new Nesting();
   private isHandling = false;
   private isInLibrary = false;
-  /** Two of the handler's transactions were open side by side, so a savepoint cannot undo just one of them. */
-  private haveOverlapped = false;
-  /** The handler asked for what cannot be done. It fails, even if it catches this. */
-  private misuse: Error | undefined;
 
   constructor(
     private readonly session: Session,
@@ -61,8 +57,7 @@ export class Guard {
     this.wasUsed = true;
     this.isHandling = true;
     const result = await this.fence.around(handler).finally(() => (this.isHandling = false));
-    if (this.misuse) throw this.misuse;
-    if (this.savepoints.length > 0) throw new Error("The handler ended inside a transaction of its own. Await it.");
+    this.nesting.requireSound();
     return result;
   }
 
@@ -79,14 +74,16 @@ export class Guard {
     const config = typeof given === "string" ? { text: given } : given;
     if (config.submit) {
       this.fence.requireOpen();
-      replaceControl(config.text ?? "", () => this.refuse("A cursor cannot begin or end a transaction."));
-      return send(config, ...rest);
+      replaceControl(config.text ?? "", () => this.nesting.refuse("A cursor cannot begin or end a transaction."));
+      const cursor = send(config, ...rest);
+      // A cursor has no promise. This query is answered once the cursor has ended, and so stands for it.
+      void this.fence.query(() => this.session.sendForHandler(() => send("SELECT")));
+      return cursor;
     }
     const callback = rest.find((each): each is Callback => typeof each === "function") ?? config.callback;
     const values = rest.find(Array.isArray);
-    const isAlone = this.fence.isIdle;
     const start = (): Promise<unknown> => {
-      const text = config.text && replaceControl(config.text, (control) => this.asSavepoint(control, isAlone));
+      const text = config.text && replaceControl(config.text, (control) => this.nesting.translate(control));
       if (typeof given === "string") return this.session.sendForHandler(() => send(text ?? given, values));
       // A config may have getters, which a copy would lose. A prepared statement's name is bound to its first text.
       const changes = { text, name: text === config.text ? config.name : undefined, callback: undefined };
@@ -99,24 +96,5 @@ export class Guard {
     if (!callback) return result;
     result.then((answer) => callback(null, answer), callback);
     return undefined;
-  }
-
-  private asSavepoint(control: Control, isAlone: boolean): string {
-    if (control.verb === "begin") {
-      this.haveOverlapped = this.savepoints.length > 0 && (this.haveOverlapped || !isAlone);
-      const name = `reliable_pubsub_${++this.begun}`;
-      this.savepoints.push(name);
-      // PostgreSQL refuses another isolation level here, which is better than running at a weaker one.
-      return `SAVEPOINT ${name}${control.modes && `; SET TRANSACTION ${control.modes}`}`;
-    }
-    const name = control.verb !== "other" && this.savepoints.pop();
-    if (!name) return this.refuse("A handler cannot end its transaction. Return to commit, or throw to roll back.");
-    if (control.verb === "commit") return `RELEASE SAVEPOINT ${name}`;
-    if (this.haveOverlapped) this.misuse ??= new Error("One of two transactions side by side failed. Both are undone.");
-    return `ROLLBACK TO SAVEPOINT ${name}`;
-  }
-
-  private refuse(why: string): never {
-    throw (this.misuse ??= new Error(why));
   }
 }

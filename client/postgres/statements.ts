@@ -1,13 +1,14 @@
-// Finds the statements in a handler's SQL that would begin or end a transaction.
+// Finds the statements in a handler's SQL that would begin or end a transaction or a savepoint.
 
 /** Such a statement. `modes` is what follows a BEGIN, such as an isolation level. */
 export type Control =
   | { readonly verb: "begin"; readonly modes: string }
   | { readonly verb: "commit" | "rollback" }
+  | { readonly verb: "savepoint" | "release" | "rollbackTo"; readonly name: string }
   /** Its effect has no equal inside another transaction. */
   | { readonly verb: "other" };
 
-const MAY_HAVE_CONTROL = /\b(begin|start|commit|end|rollback|abort|prepare)\b/i;
+const MAY_HAVE_CONTROL = /\b(begin|start|commit|end|rollback|abort|prepare|savepoint|release)\b/i;
 /** A token at a time. Quotes, comments and names are matched whole, because a `;` or a `$` in one means nothing. */
 const TOKEN = new RegExp(
   [
@@ -26,16 +27,17 @@ const TOKEN = new RegExp(
 const LEADING_TOKENS = 16;
 const BEGIN = /^(?:begin(?: work| transaction)?|start transaction)(?: (.+))?$/;
 const END = /^(commit|end|rollback|abort)(?: work| transaction)?(?: and no chain)?$/;
-const OTHER = /^(?:(?:commit|end|abort|rollback(?!(?: work| transaction)? to ))\b|prepare transaction )/;
+const SAVEPOINT = /^(savepoint|release|rollback(?: work| transaction)? to)(?: savepoint)? (.+)$/;
+const OTHER = /^(?:(?:commit|end|abort|rollback)\b|prepare transaction )/;
 
-/** The same SQL, with each statement of control replaced by what `replace` returns for it. */
-export function replaceControl(sql: string, replace: (control: Control) => string): string {
+/** The same SQL, with each statement of control replaced by what `replace` returns for it, if anything. */
+export function replaceControl(sql: string, replace: (control: Control) => string | undefined): string {
   if (!MAY_HAVE_CONTROL.test(sql)) return sql;
   let replaced = "";
   let start = 0;
   for (const { words, end } of statementsOf(sql)) {
     const control = controlOf(words.join(" "));
-    replaced += `${control ? replace(control) : sql.slice(start, end)}${sql.slice(end, end + 1)}`;
+    replaced += `${(control && replace(control)) ?? sql.slice(start, end)}${sql.slice(end, end + 1)}`;
     start = end + 1;
   }
   return replaced;
@@ -46,6 +48,8 @@ function controlOf(words: string): Control | undefined {
   if (begin) return { verb: "begin", modes: begin[1] ?? "" };
   const [, verb] = END.exec(words) ?? [];
   if (verb) return { verb: verb === "commit" || verb === "end" ? "commit" : "rollback" };
+  const [, action, name] = SAVEPOINT.exec(words) ?? [];
+  if (name) return { verb: action === "savepoint" || action === "release" ? action : "rollbackTo", name };
   return OTHER.test(words) ? { verb: "other" } : undefined;
 }
 

@@ -1,5 +1,5 @@
 import type { IncomingMessage } from "../attributes";
-import { asError } from "../errors";
+import { asError, PermanentError } from "../errors";
 import { ReceivedEvent } from "../event";
 import { BusyError } from "../stores/store";
 import { traceAttempt } from "../tracing";
@@ -113,7 +113,7 @@ export class Actions<Transaction> {
     const event = new ReceivedEvent(message, task.attemptNumber);
     task.event = event;
     const handler = async (transaction: Transaction, attempt: Attempt): Promise<void> => {
-      if (message.fault) throw message.fault;
+      if (message.fault) throw new PermanentError(message.fault);
       await this.bodies.prepare(event);
       await settings.handler.call(undefined, event, {
         transaction,

@@ -48,8 +48,6 @@ export interface Host {
   readonly metrics: SubscriberMetrics;
   notify<K extends keyof ProcessingEvents>(name: K, ...args: ProcessingEvents[K]): void;
   warn(warning: Error): void;
-  /** No more events may be taken. */
-  refuse(reason: Error): void;
   /** True once the copy is on the dead-letter topic. */
   deadLetter(message: IncomingMessage, event: ReceivedEvent, error: Error, blocksKey: boolean): Promise<boolean>;
   /** When running handlers will be cut short, by `performance.now()`. */

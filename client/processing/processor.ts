@@ -50,24 +50,21 @@ export class Processor<Transaction> {
     // A store that is down is waited for, like any other outage.
     await settings.store.check?.().catch((error: unknown) => error instanceof OutageError || Promise.reject(error));
     if (stopping.signal.aborted) return;
-    void deleteExpiredUntil(stopping.signal, settings, (warning) => host.warn(warning));
-    if (!settings.keyStore) return;
     const { keyStore } = settings;
+    const process = (job: Job, fromStore: FromStore): Promise<boolean> => this.process(job, fromStore);
+    this.savedEvents = keyStore && new SavedEvents(keyStore, this.identity.name, settings, host, process);
+    await this.savedEvents?.start();
+    if (stopping.signal.aborted) return;
+
+    void deleteExpiredUntil(stopping.signal, settings, (warning) => host.warn(warning));
+    if (!keyStore) return;
     const read = async (): Promise<Waiting> => waitingIn(await keyStore.blockedKeys(this.identity.name));
     stopping.signal.addEventListener("abort", observe(["blockedKeys", "savedEvents"], host.metrics.attributes, read));
-    const process = (job: Job, fromStore: FromStore): Promise<boolean> => this.process(job, fromStore);
-    this.savedEvents = new SavedEvents(keyStore, this.identity.name, settings, host, process);
-    await this.savedEvents.sweep();
   }
 
   /** The outage that is being waited out. */
   get outage(): Error | undefined {
     return this.reporter.outage;
-  }
-
-  /** Why no event may be taken now. */
-  get refusal(): Error | undefined {
-    return this.savedEvents?.refusal;
   }
 
   stats(): ProcessingStats {
@@ -89,7 +86,7 @@ export class Processor<Transaction> {
   async process(job: Job, fromStore?: FromStore): Promise<boolean> {
     const task = taskOf(job, this.identity, this.settings, fromStore);
     const isSettled = await this.tryUntilSettled(task);
-    this.outages?.left(job, isSettled);
+    this.outages?.left(job, isSettled || task.isDelayed);
     if (!isSettled || job.source !== "push" || !task.releases) return isSettled;
     // Between requests a server may have no CPU, or no instance. So a push is acked only after its key's saved events.
     return (await this.waitForRun(job, task.releases)) && !job.cancelled && task.releases;

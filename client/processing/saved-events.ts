@@ -11,8 +11,6 @@ const KEYS_PER_SWEEP = 1000;
 
 /** Runs a subscription's saved events, each key's in order. */
 export class SavedEvents {
-  /** Why events must not be taken: without strict order, the keys that are blocked would stay so, and be overtaken. */
-  refusal: Error | undefined;
   readonly jobs = new Set<Job>();
   /** By key ID, the work on that key. */
   private readonly runs = new Map<string, Promise<boolean>>();
@@ -30,18 +28,14 @@ export class SavedEvents {
     private readonly process: (job: Job, fromStore: FromStore) => Promise<boolean>,
   ) {}
 
-  /** Looks, now and every few seconds, for keys that a crash or a stop left with saved events. */
-  async sweep(): Promise<void> {
-    try {
-      if (!this.settings.strictOrder) await this.refuseBlockedKeys();
-      const released = await this.store.keyIds(this.identity, { released: true, limit: KEYS_PER_SWEEP });
-      if (!this.refusal) for (const keyId of released) void this.run(keyId);
-      this.hasWarned = false;
-    } catch (error) {
-      this.report(error);
-    }
-    if (this.isStopped) return;
-    this.timer = setTimeout(() => void this.sweep(), this.sweepMs).unref();
+  /** It rejects if keys are blocked without strict order, since whoever turned that off may not know of them. */
+  async start(): Promise<void> {
+    const blocked = this.settings.strictOrder ? [] : await this.keyIds({ released: false, limit: 1 });
+    if (blocked.length === 0) return this.sweep();
+    const why = `strictOrder is false, but ${this.identity} has keys that are blocked, with events that wait in the store.`;
+    throw new Error(
+      `${why} Keep strictOrder on until store.blockedKeys() is empty: replay those dead letters, or unblock them.`,
+    );
   }
 
   /** Resolves to whether nothing is left to run: the key is free, or blocked again. It never rejects. */
@@ -105,12 +99,29 @@ export class SavedEvents {
     return Math.max(SWEEP_MS.usual / this.settings.speed, SWEEP_MS.min);
   }
 
-  private async refuseBlockedKeys(): Promise<void> {
-    const blocked = await this.store.keyIds(this.identity, { released: false, limit: 1 });
-    const why = `strictOrder is false, but ${this.identity} has keys that are blocked, with events that would never run.`;
-    const fix = "Keep strictOrder on until store.blockedKeys() is empty: replay those dead letters, or unblock them.";
-    this.refusal = blocked.length > 0 ? new Error(`${why} ${fix}`) : undefined;
-    if (this.refusal) this.host.refuse(this.refusal);
+  /** Looks, now and every few seconds, for saved events that are due: after a delay, a crash or a stop. */
+  private async sweep(): Promise<void> {
+    const due = await this.keyIds({ released: true, limit: KEYS_PER_SWEEP });
+    const runs = Promise.all(due.map((keyId) => this.run(keyId)));
+    const again = (ms: number): void => {
+      clearTimeout(this.timer);
+      if (!this.isStopped) this.timer = setTimeout(() => void this.sweep(), ms).unref();
+    };
+    again(this.sweepMs);
+    // More may be due than one sweep takes.
+    if (due.length >= KEYS_PER_SWEEP) void runs.then(() => again(SWEEP_MS.min));
+  }
+
+  /** It gives none while the store is down. */
+  private async keyIds(which: { released: boolean; limit: number }): Promise<string[]> {
+    try {
+      const keyIds = await this.store.keyIds(this.identity, which);
+      this.hasWarned = false;
+      return keyIds;
+    } catch (error) {
+      this.report(error);
+      return [];
+    }
   }
 
   private report(cause: unknown): void {

@@ -78,7 +78,8 @@ export function taskOf(
   fromStore?: FromStore,
 ): Task {
   const { strictOrder, keyStore } = settings;
-  const { eventId, message } = job;
+  const { message } = job;
+  const eventId = message.recordAs ?? job.eventId;
   const { name, formerName } = identity;
   const record = eventRecord(name, eventId);
   // Under strict order, deliveries that a crash or the network wasted are not held against the event.

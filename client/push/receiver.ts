@@ -61,11 +61,10 @@ export class Receiver<Transaction> extends Subscriber<ProcessingEvents> {
       metrics: this.metrics,
       deadline: () => this.stopsAt,
       warn: (warning) => this.warn(warning),
-      refuse: (reason) => this.warnings.report("refusal", reason),
       holdsRedelivery: () => false,
     });
     // Each request tries again, and gets 503 for as long as this fails.
-    this.start().catch((error: Error) => this.fail(error));
+    this.start().catch((error: Error) => this.stopped ?? this.warn(error));
   }
 
   stats(): PushStats {
@@ -81,8 +80,7 @@ export class Receiver<Transaction> extends Subscriber<ProcessingEvents> {
 
   /** A push handler that has refused to start tries again at each request, so that is no lasting failure. */
   override health(): Health {
-    const refusal = this.startError ?? this.processor.refusal;
-    return refusal && !this.stopped ? { status: "failed", reason: refusal.message } : super.health();
+    return this.startError && !this.stopped ? { status: "failed", reason: this.startError.message } : super.health();
   }
 
   protected trouble(): Error | undefined {
@@ -105,9 +103,11 @@ export class Receiver<Transaction> extends Subscriber<ProcessingEvents> {
     this.processor.abandon(reason);
   }
 
-  /** A listener cannot end its server, which may have other routes. */
+  /** A listener cannot end its server, which may have other routes. It answers 503 from then on. */
   protected override fail(error: Error): void {
-    if (!this.stopped) this.warn(error);
+    if (this.stopped) return;
+    this.failure = error;
+    this.warn(error);
   }
 
   private start(): Promise<void> {
@@ -133,7 +133,7 @@ export class Receiver<Transaction> extends Subscriber<ProcessingEvents> {
     this.metrics.received(1);
     this.noteSender(subscription);
     await this.start();
-    if (this.processor.refusal) throw this.processor.refusal;
+    if (this.failure) throw this.failure;
     const waitMs = Math.max(0, waitUntil - performance.now());
     const isSettled = !this.stopped && (await this.handle(identified(message, this.settings.eventId), waitMs));
     return isSettled ? { status: 204 } : { status: 503, text: "Not handled. Send it again." };

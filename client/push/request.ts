@@ -9,6 +9,7 @@ import {
   OWN_EVENT_ID,
   SKIP,
   SPLIT_PARTS,
+  STAND_IN_EVENT_ID,
   TRACE,
   type IncomingMessage,
 } from "../attributes";
@@ -46,7 +47,7 @@ const TRANSPORT_HEADER = new RegExp(
 );
 /** A header's name may lose its case on the way. */
 const OUR_NAMES = new Map(
-  [EVENT_ID, OWN_EVENT_ID, EVENT_SEQ, SKIP, SPLIT_PARTS, TRACE.parent, TRACE.state].map((name) => [
+  [EVENT_ID, OWN_EVENT_ID, STAND_IN_EVENT_ID, EVENT_SEQ, SKIP, SPLIT_PARTS, TRACE.parent, TRACE.state].map((name) => [
     name.toLowerCase(),
     name,
   ]),

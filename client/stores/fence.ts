@@ -42,8 +42,4 @@ export class Fence {
     query.then(forget, forget);
     return query;
   }
-
-  get isIdle(): boolean {
-    return this.running.size === 0;
-  }
 }

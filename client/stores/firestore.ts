@@ -10,7 +10,7 @@ import {
 } from "./firestore-transaction";
 import {
   blockedKeysOf,
-  delayOf,
+  dueOf,
   KeyHeldError,
   envelopeOf,
   KEY_FORMAT,
@@ -58,10 +58,10 @@ interface SavedFields {
   readonly fingerprint?: string;
 }
 
-/** A delayed key has neither `true` nor `false` in `released`, so the query for each leaves it out. */
+/** A key with `due` has neither `true` nor `false` in `released`, so the query for each leaves it out. */
 interface KeyFields {
   readonly subscription: string;
-  readonly state: Omit<KeyState, "released"> & { readonly released: boolean | "delayed" };
+  readonly state: Omit<KeyState, "released"> & { readonly released: boolean | "due" };
   readonly due?: string;
 }
 
@@ -253,9 +253,9 @@ export class FirestoreStore<Transaction extends object> implements KeyStore<Tran
 const dueField = (subscription: string, time: Date): string => `${subscription} ${time.toISOString()}`;
 
 function keyFields(subscription: string, state: KeyState): KeyFields {
-  const delay = delayOf(state);
-  return delay
-    ? { subscription, state: { ...state, released: "delayed" }, due: dueField(subscription, delay) }
+  const due = dueOf(state);
+  return due
+    ? { subscription, state: { ...state, released: "due" }, due: dueField(subscription, due) }
     : { subscription, state };
 }
 

@@ -145,8 +145,16 @@ export function waitingIn(keys: BlockedKey[]): Waiting {
   };
 }
 
-export function delayOf({ attempts, released }: KeyState): Date | undefined {
+function delayOf({ attempts, released }: KeyState): Date | undefined {
   return released && attempts?.isDelayed ? new Date(attempts.dueAt) : undefined;
+}
+
+/**
+ * When a sweep should take up a key that is delayed, or an event without a key. A store does not mark these as released,
+ * because a replica of 0.2.0 would run the first too early, and the second again and again.
+ */
+export function dueOf(state: KeyState): Date | undefined {
+  return delayOf(state) ?? (state.released && !state.key ? new Date(state.since) : undefined);
 }
 
 /** Thrown by `once` for a record whose key is blocked or has saved events. The event must take its turn in that key. */
@@ -158,8 +166,8 @@ export class KeyHeldError extends Error {
 }
 
 /** All of a message but its body, as JSON, which can hold any attribute's name and any character. */
-export function envelopeOf({ id, attributes, orderingKey, publishTime }: IncomingMessage): string {
-  return JSON.stringify({ id, attributes, orderingKey, publishTime });
+export function envelopeOf({ id, attributes, orderingKey, publishTime, fault, recordAs }: IncomingMessage): string {
+  return JSON.stringify({ id, attributes, orderingKey, publishTime, fault, recordAs });
 }
 
 /** The message, with an empty body. */

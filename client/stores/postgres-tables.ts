@@ -25,8 +25,8 @@ export function storeTables(name: string): Record<"records" | "keys" | "waiting"
   released boolean NOT NULL,
   state json NOT NULL
 )`,
-      addedColumns: { delayed_until: "timestamptz" },
-      indexedColumns: ["delayed_until"],
+      addedColumns: { due_at: "timestamptz" },
+      indexedColumns: ["due_at"],
     },
     waiting: {
       name: `${name}_waiting`,

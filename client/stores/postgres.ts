@@ -6,7 +6,7 @@ import { checkSchema, migrate, schemaOf, type Table } from "../postgres/schema";
 import type { Session } from "../postgres/session";
 import {
   blockedKeysOf,
-  delayOf,
+  dueOf,
   KeyHeldError,
   envelopeOf,
   KEY_FORMAT,
@@ -45,6 +45,8 @@ interface FoundRow {
   readonly first: string | null;
   readonly fingerprint: string | null;
 }
+
+type Send = (text: string, values: unknown[]) => Promise<unknown>;
 
 const OPTIONS: OptionNames<PostgresStoreOptions> = { retentionMs: true, table: true };
 /** Records are deleted this many at a time, so that no statement meets a timeout or holds up a handler. */
@@ -153,13 +155,18 @@ export class PostgresStore<Transaction> implements KeyStore<Transaction> {
   ): Promise<C> {
     const work = async ({ session, opened, handle }: BegunForHandler<Transaction>): Promise<C> => {
       // Nearly always the event is new and its key is free, and the opening has settled that.
-      const found = opened?.rowCount ? { isDone: false } : await this.find(session, record);
-      if (!opened?.rowCount && !found.isDone && !(await session.own(this.claim(record, {}))).rowCount) {
+      const isPlain = Boolean(opened?.rowCount);
+      const found = isPlain ? { isDone: false } : await this.find(session, record);
+      if (!isPlain && !found.isDone && !(await session.own(this.claim(record, {}))).rowCount) {
         throw new BusyError("It has just been recorded");
       }
+      const restore = isPlain ? undefined : await rememberSettings(session);
       const change = await handle((transaction) => decide(found, transaction));
-      if (!found.isDone && !change.record) await session.own(`DELETE FROM ${this.records} WHERE id = $1`, [record.id]);
-      return this.apply(session, record, change);
+      await restore?.();
+      // If these fail on a connection that works, the handler has done that, and it is no outage.
+      const send: Send = (text, values) => session.send(text, values);
+      if (!found.isDone && !change.record) await send(`DELETE FROM ${this.records} WHERE id = $1`, [record.id]);
+      return this.apply(send, record, change);
     };
     const lock = lockOf(record.keyId);
     const statement = this.claim(record, { lock, unlessKey: record.keyId });
@@ -168,14 +175,14 @@ export class PostgresStore<Transaction> implements KeyStore<Transaction> {
 
   updateKey<C extends Change>(record: KeyedRecord, decide: (found: Found) => C | Promise<C>): Promise<C> {
     return this.database.transact({ lock: lockOf(record.keyId) }, async ({ session }) =>
-      this.apply(session, record, await decide(await this.find(session, record))),
+      this.apply((text, values) => session.own(text, values), record, await decide(await this.find(session, record))),
     );
   }
 
   async firstSaved(keyId: string): Promise<SavedEvent | undefined> {
     const [first] = await this.database.rows<{ id: string; envelope: string; bytes: number }>(
       `SELECT id, envelope::text, octet_length(data) AS bytes FROM ${this.waiting}
-       WHERE key_id = $1 AND (SELECT released FROM ${this.keys} WHERE id = $1) ORDER BY position, id LIMIT 1`,
+       WHERE key_id = $1 AND (SELECT released OR due_at IS NOT NULL FROM ${this.keys} WHERE id = $1) ORDER BY position, id LIMIT 1`,
       [keyId],
     );
     if (!first) return undefined;
@@ -189,7 +196,7 @@ export class PostgresStore<Transaction> implements KeyStore<Transaction> {
 
   async keyIds(subscription: string, { released, limit }: { released: boolean; limit: number }): Promise<string[]> {
     const text = `SELECT id FROM ${this.keys}
-      WHERE subscription = $1 AND released = $2 AND (delayed_until IS NULL OR delayed_until <= $3) LIMIT $4`;
+      WHERE subscription = $1 AND (released = $2 AND due_at IS NULL OR $2 AND due_at <= $3) LIMIT $4`;
     return (await this.database.rows<{ id: string }>(text, [subscription, released, new Date(), limit])).map(
       ({ id }) => id,
     );
@@ -238,23 +245,23 @@ export class PostgresStore<Transaction> implements KeyStore<Transaction> {
     };
   }
 
-  private async apply<C extends Change>(session: Session, record: KeyedRecord, change: C): Promise<C> {
+  private async apply<C extends Change>(send: Send, record: KeyedRecord, change: C): Promise<C> {
     const { id, keyId, subscription, fingerprint } = record;
     const { state, join, leave } = change;
-    if (leave) await session.own(`DELETE FROM ${this.waiting} WHERE key_id = $1 AND id = $2`, [keyId, id]);
+    if (leave) await send(`DELETE FROM ${this.waiting} WHERE key_id = $1 AND id = $2`, [keyId, id]);
     if (join) {
-      await session.own(
+      await send(
         `INSERT INTO ${this.waiting} (key_id, id, position, envelope, data, fingerprint) VALUES ($1, $2, $3, $4, $5, $6)`,
         [keyId, id, join.position, envelopeOf(join.message), join.message.data, fingerprint],
       );
     }
-    if (state === null) await session.own(`DELETE FROM ${this.keys} WHERE id = $1`, [keyId]);
+    if (state === null) await send(`DELETE FROM ${this.keys} WHERE id = $1`, [keyId]);
     if (state) {
-      await session.own(
-        `INSERT INTO ${this.keys} (id, format, subscription, released, state, delayed_until) VALUES ($1, $2, $3, $4, $5, $6)
+      await send(
+        `INSERT INTO ${this.keys} (id, format, subscription, released, state, due_at) VALUES ($1, $2, $3, $4, $5, $6)
          ON CONFLICT (id) DO UPDATE
-         SET released = excluded.released, state = excluded.state, delayed_until = excluded.delayed_until`,
-        [keyId, KEY_FORMAT, subscription, state.released, JSON.stringify(state), delayOf(state) ?? null],
+         SET released = excluded.released, state = excluded.state, due_at = excluded.due_at`,
+        [keyId, KEY_FORMAT, subscription, state.released && !dueOf(state), JSON.stringify(state), dueOf(state) ?? null],
       );
     }
     return change;
@@ -262,3 +269,11 @@ export class PostgresStore<Transaction> implements KeyStore<Transaction> {
 }
 
 const stateOf = (json: string): KeyState => JSON.parse(json) as KeyState;
+
+/** A handler may set a role or a schema for itself. The function that this gives puts the store's own back. */
+async function rememberSettings(session: Session): Promise<() => Promise<unknown>> {
+  const read = "SELECT current_setting('role') AS role, current_setting('search_path') AS path";
+  const [before] = await session.rows<{ role: string; path: string }>(read);
+  const restore = "SELECT set_config('role', $1, true), set_config('search_path', $2, true)";
+  return () => session.send(restore, [before?.role, before?.path]);
+}

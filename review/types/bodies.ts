@@ -13,7 +13,7 @@ const PROTOBUF_LONGS = new Set(["int64", "uint64", "sint64", "fixed64", "sfixed6
 /** Writes types, and gathers the interfaces that they name. A schema may refer to itself, so each record gets one. */
 export class Declarations {
   readonly interfaces: string[] = [];
-  private readonly taken = new Set(["Outputs", "Topic", "Subscription", "Schema", "Record", "Buffer"]);
+  private readonly taken = new Set(["Outputs", "Topic", "Subscription", "Schema", "Record", "Array", "Buffer"]);
   private readonly known = new Map<string, string>();
 
   /** Topics that share a schema share its types. */
@@ -37,7 +37,7 @@ export class Declarations {
       );
     }
     if (type instanceof avro.EnumType) return type.symbols.map(text).join(" | ");
-    if (type instanceof avro.ArrayType) return `(${of(type.itemsType)})[]`;
+    if (type instanceof avro.ArrayType) return `Array<${of(type.itemsType)}>`;
     if (type instanceof avro.MapType) return `Record<string, ${of(type.valuesType as AvroType)}>`;
     if (type instanceof avro.UnwrappedUnionType || type instanceof avro.WrappedUnionType) {
       // Avro's JSON names the branch of every value but null.
@@ -57,7 +57,7 @@ export class Declarations {
       const name = text(side === "json" ? String(field.options?.json_name ?? field.name) : field.name);
       const optional = (side === "json" && !field.required) || field.partOf ? "?" : "";
       if (field instanceof MapField) return `${name}${optional}: Record<string, ${value}>`;
-      if (field.repeated) return `${name}${optional}: (${value})[]`;
+      if (field.repeated) return `${name}${optional}: Array<${value}>`;
       const mayBeNull = field.resolvedType instanceof ProtobufType && !optional && !field.required;
       return `${name}${optional}: ${value}${mayBeNull ? " | null" : ""}`;
     };

@@ -73,6 +73,6 @@ export function typesOf({ topics, subscriptions }: ResolvedTable): string {
 
 /** Whether a saved file has these types. A formatter may have changed its layout. */
 export function hasTypes(saved: string, types: string): boolean {
-  const essence = (source: string): string => source.replace(/^\s*\/\/.*/gm, "").replace(/[\s"';,|()]/g, "");
+  const essence = (source: string): string => source.replace(/^\s*\/\/.*/gm, "").replace(/[\s"';,|]/g, "");
   return essence(saved) === essence(types);
 }

@@ -8,14 +8,7 @@ const own: typeof import("../../client") = require("../../client");
 
 const node = (args: string[], cwd?: string) => execFileSync(process.execPath, args, { cwd, encoding: "utf8" }).trim();
 
-const NEEDED = [
-  "@google-cloud/pubsub",
-  "@opentelemetry/api",
-  "avsc",
-  "google-auth-library",
-  "proto3-json-serializer",
-  "protobufjs",
-];
+const NEEDED = ["@google-cloud/pubsub", "@opentelemetry/api", "avsc", "google-auth-library", "protobufjs"];
 
 describe("reliable-pubsub-client", () => {
   let service: string;

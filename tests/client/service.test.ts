@@ -202,6 +202,11 @@ describe("the client in a service", () => {
       const denied = queue.consume({ schema, handler: ({ body }) => body });
       assert.match(String(await once(denied, "paused")), /needs roles\/pubsub.viewer on the schema/);
       await denied.stop();
+      rig.server.faults.fail({ call: "GetSchema" }, { code: "NOT_FOUND" });
+      const orphaned = queue.consume({ schema, handler: ({ body }) => body });
+      assert.match(String((await once(orphaned, "deadLettered"))[1]), /Could not decode with .*paid@/);
+      await orphaned.stop();
+      queue.replayAll();
       const [{ body }] = await once(queue.consume({ schema, handler: (event) => event.body }), "handled");
       assert.deepEqual({ ...body }, { tip: 0, cents: 45 });
     });
@@ -213,6 +218,39 @@ describe("the client in a service", () => {
       const expected = { totalCents: "5", allLines: [{ skuCode: "a" }] };
       assert.deepEqual(fromJson('{"total_cents":5,"all_lines":[{"sku_code":"a"}],"added_later":1}'), expected);
       assert.deepEqual(fromJson('{"totalCents":"5","allLines":[{"skuCode":"a"}]}'), expected);
+    });
+
+    it("in protobuf is refused where it would come out as another value", () => {
+      const definition = `syntax = "proto3";
+        message M { enum E { A = 0; } E e = 1; int64 n = 2; map<int64, M> by_id = 3; map<bool, int32> by_flag = 4; }`;
+      const decoder = decoderOf({ type: "protobuf", encoding: "json", definition });
+      for (const json of ['{"e":"ADDED_LATER"}', '{"n":9007199254740993}', "[]"])
+        assert.throws(() => decoder.fromJson(json));
+      const inner = { e: "A", n: "0", byId: {}, byFlag: {} };
+      const expected = { e: "A", n: "1000", byId: { "-5": inner }, byFlag: { false: 1 } };
+      assert.deepEqual(decoder.fromJson('{"n":"1e3","byId":{"-5":{}},"byFlag":{"false":1}}'), expected);
+      assert.deepEqual(
+        decoder.fromBinary(Buffer.from("10e8071a0d08fbffffffffffffffff011200220408001001", "hex")),
+        expected,
+      );
+    });
+
+    it("in Avro keeps a default of null that is not its union's first branch", () => {
+      const definition = JSON.stringify({
+        type: "record",
+        name: "R",
+        fields: [{ name: "note", type: ["string", "null"], default: null }],
+      });
+      const decoder = decoderOf({ type: "avro", encoding: "json", definition });
+      const bodies = [
+        decoder.fromJson("{}"),
+        decoder.fromBinary(Buffer.from([0, 2, 97])),
+        decoder.fromBinary(Buffer.from([2])),
+      ];
+      assert.deepEqual(
+        bodies.map((body: any) => body.note),
+        [null, "a", null],
+      );
     });
 
     it("that does not fit is dead-lettered without being quoted, and only if the handler reads it", async () => {

@@ -13,14 +13,16 @@ const CONTROL = {
   "COMMIT AND NO CHAIN": "<commit>",
   ROLLBACK: "<rollback>",
   "abort/**/work": "<rollback>",
+  "SAVEPOINT A": "<savepoint a>",
+  "RELEASE SAVEPOINT a": "<release a>",
+  "ROLLBACK TO SAVEPOINT a": "<rollbackTo a>",
+  "rollback work to a": "<rollbackTo a>",
   "COMMIT AND CHAIN": "<other>",
   "ROLLBACK PREPARED 'x'": "<other>",
   "PREPARE TRANSACTION 'x'": "<other>",
 };
 const HARMLESS = [
   "SELECT CASE WHEN true THEN 1 END",
-  "ROLLBACK TO SAVEPOINT a",
-  "rollback work to a",
   "SELECT '; COMMIT'",
   "SELECT 'it''s; COMMIT'",
   String.raw`SELECT E'\'; COMMIT'`,

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { PermanentError, RetryAfter } from "../../../client";
+import { OutageError, PermanentError, RetryAfter } from "../../../client";
 import { ownAttributes, SKIP, SPLIT_PARTS } from "../../../client/attributes";
 import type { KeyStore } from "../../../client/stores/keys";
 import { eventRecord } from "../../../client/stores/store";
@@ -351,6 +351,50 @@ export function strictOrderTests(rig: Rig<Sandbox>, create: () => KeyStore<any>)
         }
       });
     }
+
+    it("handles once a resent event for which the eventId option failed, after that is mended", async () => {
+      const row = await service([]);
+      const message = { data: Buffer.from('{"id":77}'), attributes: {}, orderingKey: "a" };
+      await publishBatch(rig.pubsub, row.topic, [message, message]);
+      const broken = row.start({ eventId: (event: any) => event.json().id });
+      await row.waitFor(1);
+      await broken.stop();
+      const mended = row.start({ eventId: (event: any) => String(event.json().id) });
+      row.replayAll();
+      await until(async () => mended.stats().duplicates === 1 && (await row.blocked()).length === 0);
+      assert.equal(broken.stats().handled + mended.stats().handled, 1);
+    });
+
+    it("under strictOrder: false, goes on beside a strict replica that blocks a key, and waits behind that key", async () => {
+      const row = await service(["a:1"]);
+      const other = await rig.queue();
+      const lenient = row.start({
+        subscription: other.subscription,
+        identity: row.subscription,
+        strictOrder: false,
+        speed: 50,
+      });
+      await until(() => lenient.health().status === "ok");
+      await row.publish(["a:1"]);
+      row.start();
+      const letter = await row.deadLetter();
+      await row.waitFor(0);
+      await sleep(300, await other.publish(["a:2"]));
+      await row.waitFor(1);
+      assert.equal(lenient.health().status, "ok");
+      row.broken.clear();
+      await row.sendBack(letter);
+      await until(() => row.done.length === 2);
+      assert.deepEqual(row.done, ["a:1", "a:2"]);
+    });
+
+    it("is no longer paused once an outage's probe ends in RetryAfter", async () => {
+      const row = await service([]);
+      await row.publish(["a:1"]);
+      await row.expireLeases(1);
+      const errors = [new OutageError("down"), new RetryAfter(3_600_000)];
+      await once(row.start({ handler: () => Promise.reject(errors.shift()) }), "resumed");
+    });
 
     it("holds no more of the saved events' bodies than maxBytes", async () => {
       const row = await service([]);

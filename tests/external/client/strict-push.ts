@@ -84,6 +84,12 @@ export function strictPushTests(rig: Rig, create: () => KeyStore<any>) {
       assert.match(queue.warnings.join(), /threw RetryAfter, which counts as an ordinary failure/);
     });
 
+    it("answers 503 and has failed, if its dead-letter topic does not exist", async () => {
+      const { listener, push } = await service({ deadLetterTopic: "missing" });
+      await until(() => listener.health().status === "failed");
+      assert.equal(await push("a:1"), 503);
+    });
+
     it("answers 503 under strictOrder: false while a key is blocked", async () => {
       const { queue, errors, push, start } = await service();
       errors.set("a:1", new PermanentError("poison"));

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { Pool, type PoolClient } from "pg";
-import { PostgresOutbox, PostgresStore } from "../../../client";
+import { Pool, Query, type PoolClient } from "pg";
+import { PostgresOutbox, PostgresStore, RetryAfter } from "../../../client";
 import { startSandbox } from "../../../sandbox";
 import { gate, idsOf, range, Rig, until } from "../../client/rig";
 import { newRecord, nothing } from "../../client/store-contract";
@@ -184,6 +184,31 @@ describe("a handler's transaction on PostgreSQL", () => {
       [(await pool.query("TABLE total")).rows, deadlocks, consumer.stats().failed],
       [[{ n: 40 }], 21, 1],
     );
+  });
+
+  it("lets the handler of a saved event set its own role and schema", async () => {
+    await db.pool.query("CREATE ROLE tenant; GRANT INSERT ON effects TO tenant");
+    const queue = await rig.queue();
+    await queue.publish(["a:1"]);
+    let runs = 0;
+    const consumer = queue.consume({
+      store,
+      async handler(_, { transaction }) {
+        if (runs++ === 0) throw new RetryAfter(0);
+        await transaction.query(
+          "SET LOCAL ROLE tenant; SET LOCAL search_path = nowhere; INSERT INTO public.effects VALUES ('a')",
+        );
+      },
+    });
+    await until(() => consumer.stats().handled + consumer.stats().failed > 0);
+    assert.deepEqual([await effects(), runs], [["a"], 2]);
+  });
+
+  it("waits for a cursor, however long the server works on it", async () => {
+    const attempt = { abandoned: gate().opened as Promise<never>, patienceMs: 600, onLateUse() {}, onRepeat() {} };
+    const slow = new Query("INSERT INTO effects SELECT 'a' FROM pg_sleep(1.5)");
+    await store.once(newRecord(), async (transaction) => void transaction.query(slow), attempt);
+    assert.deepEqual(await effects(), ["a"]);
   });
 
   it("leaves a connection for handlers that also query the pool itself", async () => {

@@ -9,6 +9,7 @@ import { startFirestoreEmulator } from "../../../scripts/programs";
 import { idsOf, ofKey, range, Rig, until } from "../../client/rig";
 import { ROOT, run, tempFolder } from "../../support/project";
 import { Database } from "./database";
+import { Puller } from "../../../client/transport/puller";
 
 const RELEASED = "c20555d";
 
@@ -54,6 +55,18 @@ describe("an upgrade of the client from 0.2.0", () => {
     await until(() => after.stats().handled === 4);
     assert.deepEqual([seen.map(({ eventId }) => eventId), after.stats().duplicates], [["a:2", "a:3", "a:4", "a:5"], 1]);
     assert.ok(seen[2].data.equals(large) && seen[2].attributes.note === "注");
+    await after.stop();
+
+    // A replica of 0.2.0 would run a saved event without a key again and again, so its sweep must not find one.
+    await queue.publish(["keyless"]);
+    const puller = new Puller(rig.pubsub, queue.subscription);
+    await until(async () => (await puller.pull(1)).length).finally(() => puller.close());
+    const failing = start(current, { ...queue.row, retry: {}, store, handler: () => assert.fail("not yet") });
+    await until(() => failing.stats().failed === 1);
+    assert.deepEqual(
+      [failing.stats().saved, await (await storeOf(released)).releasedKeys(queue.subscription, 10)],
+      [1, []],
+    );
   }
 
   async function postgresStore(version: typeof current, table: string) {

@@ -149,7 +149,41 @@ describe("the store and the outbox", () => {
         assert.deepEqual(rows, [{ id: "kept" }]);
       });
 
+      // Kysely has no nested transactions, and Sequelize never says when one ends.
+      if (name !== "Kysely" && name !== "Sequelize") {
+        it("never commit the wrong one of two nested transactions side by side", async () => {
+          for (const headStartMs of [0, 30]) {
+            const branch = async (transaction: any, effect: string, ms: number) =>
+              library.nested!(transaction, async (inner) => {
+                await write(inner, effect).then(() => sleep(ms));
+                assert.equal(effect, "good");
+              });
+            const both = (transaction: any) =>
+              Promise.allSettled([
+                branch(transaction, "bad", 60),
+                sleep(headStartMs).then(() => branch(transaction, "good", 60)),
+              ]);
+            let expected: string[] = [];
+            await handle(
+              async (transaction) => (expected = (await both(transaction))[1].status === "fulfilled" ? ["good"] : []),
+            ).catch(() => (expected = []));
+            assert.deepEqual(await effects(), expected);
+            await query("TRUNCATE effects");
+          }
+        });
+      }
+
       if (name === "PGlite") return;
+      it("leave a connection for handlers that also use the library outside their transaction, in any number of stores", async () => {
+        const consumers = [];
+        for (const queue of [await rig.queue(), await rig.queue()]) {
+          await queue.publish(range(20).map((n) => `k${n}:1`));
+          const handler = () => sleep(50).then(() => library.own(nothing));
+          consumers.push(queue.consume({ store: new PostgresStore(library.source), handler }));
+        }
+        for (const consumer of consumers) await until(() => consumer.stats().handled === 20, 20_000);
+      });
+
       it("outlast a connection that is cut between two of a handler's queries", async () => {
         const queue = await rig.queue();
         await queue.publish(["a:1"]);

@@ -54,7 +54,9 @@ export const LIBRARIES: Record<string, (url: string) => Promise<Library>> = {
     const db = drizzle(url);
     const effects = pgTable("effects", { name: text() });
     return {
-      source: fromDrizzle(db),
+      get source() {
+        return fromDrizzle(db);
+      },
       root: db,
       write: (transaction, name) => transaction.insert(effects).values({ name }).execute(),
       raw: (transaction, text) => transaction.execute(sql.raw(text)).execute(),
@@ -68,7 +70,9 @@ export const LIBRARIES: Record<string, (url: string) => Promise<Library>> = {
     const pool = new Pool({ connectionString });
     const db = new Kysely<any>({ dialect: new PostgresDialect({ pool }) });
     return {
-      source: fromKysely(db, pool),
+      get source() {
+        return fromKysely(db, pool);
+      },
       root: db,
       write: (transaction, name) => transaction.withSchema("public").insertInto("effects").values({ name }).execute(),
       raw: (transaction, text) => kyselySql.raw(text).execute(transaction),
@@ -81,7 +85,9 @@ export const LIBRARIES: Record<string, (url: string) => Promise<Library>> = {
     const pool = new Pool({ connectionString });
     const prisma = new PrismaClient({ adapter: new PrismaPg(pool as any) });
     return {
-      source: fromPrisma(prisma, pool),
+      get source() {
+        return fromPrisma(prisma, pool);
+      },
       root: prisma,
       // A query of Prisma starts only when `then` is called.
       write: (transaction, name) => transaction.effects.create({ data: { name } }).then(),
@@ -95,7 +101,9 @@ export const LIBRARIES: Record<string, (url: string) => Promise<Library>> = {
   async Knex(connection) {
     const db = knex({ client: "pg", connection });
     return {
-      source: fromKnex(db),
+      get source() {
+        return fromKnex(db);
+      },
       root: db,
       write: (transaction, name) => transaction("effects").insert({ name }).then(),
       raw: (transaction, text) => transaction.raw(text).then(),
@@ -110,7 +118,9 @@ export const LIBRARIES: Record<string, (url: string) => Promise<Library>> = {
     const effects = new EntitySchema<any>({ name: "effects", columns });
     const dataSource = await new DataSource({ type: "postgres", url, entities: [effects] }).initialize();
     return {
-      source: fromTypeOrm(dataSource),
+      get source() {
+        return fromTypeOrm(dataSource);
+      },
       root: dataSource.manager,
       write: (manager, name) => manager.save(effects, { name }),
       raw: (manager, text) => manager.query(text),
@@ -128,7 +138,9 @@ export const LIBRARIES: Record<string, (url: string) => Promise<Library>> = {
     };
     const effects = sequelize.define("effects", columns, { timestamps: false });
     return {
-      source: fromSequelize(sequelize),
+      get source() {
+        return fromSequelize(sequelize);
+      },
       root: undefined,
       write: (transaction, name) => effects.create({ name }, { transaction }),
       raw: (transaction, text) => sequelize.query(text, { transaction }),
@@ -141,7 +153,9 @@ export const LIBRARIES: Record<string, (url: string) => Promise<Library>> = {
   async PGlite() {
     const db = new PGlite();
     return {
-      source: fromPGlite(db),
+      get source() {
+        return fromPGlite(db);
+      },
       root: db,
       write: (transaction, name) => transaction.sql`INSERT INTO effects (name) VALUES (${name})`,
       raw: (transaction, text) => transaction.exec(text),

@@ -22,7 +22,6 @@ describe("the client on version 6 of Google's", () => {
       "google-auth-library": "",
       avsc: "",
       protobufjs: "",
-      "proto3-json-serializer": "",
     };
     for (const [name, target] of Object.entries(links)) {
       const link = join(service, "node_modules", name);
