@@ -1,6 +1,13 @@
 import type * as pubsub from "@pulumi/gcp/pubsub";
 import * as pulumi from "@pulumi/pulumi";
-import { asPublic, type Public, type ResolvedQueue, type ResolvedSubscription, type Source } from "../model/resolved";
+import {
+  alertSourceOf,
+  asPublic,
+  type Public,
+  type ResolvedQueue,
+  type ResolvedSubscription,
+  type Source,
+} from "../model/resolved";
 import { SECRET } from "../model/unknown";
 import { clientSettings, type ClientSettings } from "../table/expand/client-settings";
 import { grantsOf } from "../table/expand/grants";
@@ -60,8 +67,7 @@ export class ReliableSubscription extends pulumi.ComponentResource {
       ? new DeadLetterQueue(ownQueue.name, new Prepared(ownQueue, () => shared), { parent: this })
       : parts.queue;
     this.deadLetterQueue = queue;
-    const { consumer, poisonHint, runbookUrl } = row;
-    queue?.sources.push(outputs.reveal<Source>({ row: row.row, name, consumer, poisonHint, runbookUrl }));
+    queue?.sources.push(outputs.reveal<Source>(alertSourceOf(row)));
 
     const waitsFor = onceInEffect(name, this, access.grantOutside(wanted), [...access.ready, ...(queue?.ready ?? [])]);
     const links = { topic: source?.topic.id, queue: queue?.topic.id };

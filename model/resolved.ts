@@ -144,6 +144,10 @@ export interface Quarantine {
 /** `T` with every key written out, if only as undefined, so that a resolver which forgets one does not compile. */
 export type Complete<T> = { [K in keyof Required<T>]: T[K] };
 
+export function alertSourceOf({ row, name, consumer, poisonHint, runbookUrl }: Source): Complete<Source> {
+  return { row, name, consumer, poisonHint, runbookUrl };
+}
+
 /** What surrounds a component that stands outside any table. */
 export function emptyTable(project: string): ResolvedTable {
   return {

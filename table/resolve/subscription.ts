@@ -3,6 +3,7 @@ import { formerlyLabels } from "../../model/moves";
 import { subscriptionPath } from "../../model/paths";
 import { replayAddress, withReplayClause } from "../../model/replay-filter";
 import {
+  type Source,
   identityOf,
   type Complete,
   type ResolvedQueue,
@@ -36,7 +37,7 @@ export function resolveSubscription(
   const { project, report } = scope;
   const name = physicalName(row, at, scope);
   const { consumer, poisonHint, runbookUrl, filter: rowFilter, expiration } = written(keys);
-  const source = { row, name, consumer, poisonHint, runbookUrl };
+  const source: Complete<Source> = { row, name, consumer, poisonHint, runbookUrl };
   const formerly = resolveFormerly(name, keys, [...at, "formerly"], scope);
 
   // A row that has moved keeps the queue of its oldest name.

@@ -54,7 +54,8 @@ describe("the manual", () => {
     };
     const commands = await help();
     assert.ok(commands.length > 10);
-    for (const name of commands) assert.ok(shipped("docs/commands.md").includes(`\`${name}\``), name);
+    const [list] = shipped("docs/commands.md").split("\n## ");
+    for (const name of commands) assert.ok(list.includes(`\`${name}\``), name);
   });
 
   it("is listed whole in the README", () => {

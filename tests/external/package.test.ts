@@ -72,37 +72,43 @@ for (const [source, make] of Object.entries(SOURCES)) {
       assert.match(start.stdout, /\d+ checks passed, 0 failed/);
     });
 
-    it("reviews a change, as the manual says", async () => {
-      const [change, undo] = examples("docs/start.md", "sh", "2. Review a change");
-      const { code, stdout } = await shell(change);
-      assert.equal(stdout, examples("docs/start.md", "text")[0]);
-      assert.equal(code, 1);
-      assert.equal((await shell(`${undo} git diff --exit-code`)).code, 0);
-    });
+    // Both sources give the same files, so the rest of the guide is followed from one.
+    if (source === "tarball") {
+      it("reviews a change, as the manual says", async () => {
+        const [change, undo] = examples("docs/start.md", "sh", "2. Review a change");
+        const { code, stdout } = await shell(change);
+        assert.equal(stdout, examples("docs/start.md", "text")[0]);
+        assert.equal(code, 1);
+        assert.equal((await shell(`${undo} git diff --exit-code`)).code, 0);
+      });
 
-    it("replays a dead letter, as the manual says", async () => {
-      const [serve, steps] = examples("docs/start.md", "sh", "3. Replay a dead letter");
-      write(folder, { "worker.js": examples("docs/start.md", "js")[0] });
-      const server = spawn("bash", ["-c", `${serve.trim()} --port 0`], { cwd: folder, detached: true });
-      try {
-        const [exports] = await once(server.stdout, "data");
-        const { code, output } = await shell(`${exports}${steps}`);
-        assert.equal(code, 0, output);
-        assert.match(output, /cannot parse the currency[^]*charged \[ \{ cents: 4500 \} \]/);
-      } finally {
-        process.kill(-server.pid!);
-      }
-    });
+      it("replays a dead letter, as the manual says", async () => {
+        const [serve, steps] = examples("docs/start.md", "sh", "3. Replay a dead letter");
+        write(folder, { "worker.js": examples("docs/start.md", "js")[0] });
+        const server = spawn("bash", ["-c", `${serve.trim()} --port 0`], { cwd: folder, detached: true });
+        try {
+          const [exports] = await Promise.race([
+            once(server.stdout, "data"),
+            once(server, "exit").then(() => assert.fail("the sandbox ended")),
+          ]);
+          const { code, output } = await shell(`${exports}${steps}`);
+          assert.equal(code, 0, output);
+          assert.match(output, /cannot parse the currency[^]*charged \[ \{ cents: 4500 \} \]/);
+        } finally {
+          process.kill(-server.pid!);
+        }
+      });
 
-    it("deploys with a real pulumi", async () => {
-      const sandbox = await startSandbox();
-      try {
-        await (await Engine.open(sandbox, folder)).up();
-        assert.equal(Object.keys(sandbox.inventory().subscriptions).length, 16);
-      } finally {
-        await sandbox.close();
-      }
-    });
+      it("deploys with a real pulumi", async () => {
+        const sandbox = await startSandbox();
+        try {
+          await (await Engine.open(sandbox, folder)).up();
+          assert.equal(Object.keys(sandbox.inventory().subscriptions).length, 16);
+        } finally {
+          await sandbox.close();
+        }
+      });
+    }
 
     it("gives each export, with its types, to CommonJS and to ESM", async () => {
       write(folder, { "user.cts": USER_CODE, "user.mts": USER_CODE });

@@ -35,6 +35,12 @@ async function badDay(service: Service, seed: number, backstop: boolean) {
   const plan = range(EVENTS).map((n) =>
     n < 4 ? { key: `k${n}`, n, fate: FATES[n] } : { key: `k${roll(KEYS)}`, n, fate: FATES[roll(150)] },
   );
+  const publish = (json: (typeof plan)[number]) =>
+    service.publisher.publish({ key: json.key, eventId: `e${json.n}`, json });
+  // The first event has lost a delivery already, so at least one is saved, whatever the faults happen to strike.
+  await publish(plan[0]);
+  const puller = new Puller(service.pubsub, service.row.subscription);
+  await until(async () => (await puller.pull(1)).length).finally(() => puller.close());
   stack.setHarsh(true);
   range(REPLICAS).forEach(service.launch);
   await until(() => said("started") === REPLICAS, PATIENCE_MS);
@@ -74,8 +80,7 @@ async function badDay(service: Service, seed: number, backstop: boolean) {
   // One event in twenty is followed by a resend of an earlier one.
   const sends = plan.flatMap((event, n) => (roll(20) ? [event] : [event, plan[Math.floor(n / 2)]]));
   const publishing = (async () => {
-    for (const json of sends)
-      await sleep(20, await service.publisher.publish({ key: json.key, eventId: `e${json.n}`, json }));
+    for (const json of sends) await sleep(20, await publish(json));
   })();
   // Faults overlap. The poison is fixed in their midst, so that they also strike replays and saved events.
   const striking: unknown[] = [];

@@ -217,8 +217,14 @@ export function strictOrderTests(rig: Rig<Sandbox>, create: () => KeyStore<any>)
       const row = await service([], { maxAttempts: 5 });
       await row.publish(["a:1", "a:2", "a:3", "keyless"]);
       for (const _ of range(7)) {
-        const consumer = row.start({ handler: (_: any, { signal }: any) => signal.aborted || once(signal, "abort") });
-        await until(() => consumer.stats().running === 2);
+        const hung = gate();
+        const handler = ({ key }: any, { signal }: any) => (
+          key && hung.open(),
+          signal.aborted || once(signal, "abort")
+        );
+        const consumer = row.start({ handler, speed: 1 });
+        await hung.opened;
+        await until(() => consumer.stats().held === 0 || consumer.stats().running === 2);
         await consumer.stop({ timeoutMs: 0 });
       }
       await row.publish(["a:4"]);
@@ -248,19 +254,30 @@ export function strictOrderTests(rig: Rig<Sandbox>, create: () => KeyStore<any>)
       assert.deepEqual([row.done, attempts, consumer.stats().saved], [["a:1", "a:2", "a:3"], [1, 2], 3]);
     });
 
-    it("adds up a saved event's attempts across replicas, and does not take its lost ack for a replay", async () => {
+    it("adds up a saved event's attempts across replicas", async () => {
       const row = await service([]);
       await row.publish(["a:1", "a:2"]);
       await row.expireLeases(2);
-      rig.server.faults.duplicate({ resource: row.subscription, times: 4 });
       const attempts: number[] = [];
       const handler = ({ attempt }: any) => assert.fail(String(attempts.push(attempt)));
-      const replicas = range(3).map(() =>
-        row.start({ handler, speed: 50, retry: { maxAttempts: 4, minBackoffMs: 5000 } }),
-      );
+      const options = { handler, retry: { maxAttempts: 4, minBackoffMs: 1000 } };
+      const first = row.start(options);
+      await new Promise((resolve) => first.on("failed", ({ attempt }) => attempt === 2 && resolve(first.stop())));
+      row.start(options);
       assert.equal((await row.deadLetter()).attributes.CloudPubSubDeadLetterSourceDeliveryCount, "4");
-      await until(() => replicas.reduce((sum, each) => sum + each.stats().duplicates, 0) >= 4);
       assert.deepEqual(attempts, [1, 2, 3, 4]);
+    });
+
+    it("does not take a dead letter's lost ack for its replay", async () => {
+      const row = await service(["a:1"]);
+      await row.publish(["a:1"]);
+      await row.expireLeases(1);
+      rig.defer(rig.server.faults.duplicate({ resource: row.subscription, times: Infinity }));
+      const consumer = row.start();
+      await until(() => consumer.stats().deadLettered === 1);
+      const { duplicates } = consumer.stats();
+      await until(() => consumer.stats().duplicates > duplicates + 3);
+      assert.deepEqual([consumer.stats().failed, consumer.stats().deadLettered], [1, 1]);
     });
 
     it("takes a redelivered replay back to its dead letter's place", async () => {
@@ -343,9 +360,12 @@ export function strictOrderTests(rig: Rig<Sandbox>, create: () => KeyStore<any>)
         await until(async () => row.done.length === 4 && (await row.blocked()).length === 0);
         assert.deepEqual([ofKey(row.done, "a"), first.stats().failed + second.stats().failed], [["a:1", "a:2"], 0]);
         for (const id of ["a:1", "keyless"]) {
-          assert.deepEqual(
-            runsOf(id).map(({ attempt }) => attempt),
-            [1, 1, 1, 1],
+          // Firestore may run the last of the four again, on contention.
+          assert.match(
+            runsOf(id)
+              .map(({ attempt }) => attempt)
+              .join(""),
+            /^1111+$/,
           );
           assert.ok(runsOf(id)[1].at >= runsOf(id)[0].at + 3000, "it ran before it was due");
         }
