@@ -1,3 +1,4 @@
+import { BUCKET_LABEL } from "../../../table/expand/pubsub";
 import type { Connection } from "../../google";
 import { CompactMap } from "../disk/compact-map";
 import type { Letter } from "../letter";
@@ -26,6 +27,9 @@ export async function restore(connection: Connection, options: RestoreOptions): 
   const archive = await Archive.open(queue, options);
   const router = await Router.open(queue, options.to);
   const run = await Run.begin(queue, options, { name: "restore", destinationOf: router.destinationOf });
+  const ownBucket = queue.drain.labels[BUCKET_LABEL];
+  if (ownBucket && options.bucket && options.bucket !== ownBucket)
+    run.notes.warn(`It keeps order only within ${options.bucket}, and does not wait for the records in ${ownBucket}.`);
   const ids = options.select?.ids;
   const result = ids ? "failed" : "skipped";
   let idsOnDrain: Promise<CompactMap> | undefined;

@@ -19,11 +19,13 @@ export class Leftovers {
     private readonly archive: Archive,
   ) {}
 
-  /** Undefined for a drain that has no bucket. */
-  static of(run: Run): Leftovers | undefined {
+  /** One for each bucket that may have the drain's records: that of its label, and that of `--bucket`. */
+  static of(run: Run): Leftovers[] {
     const { queue, options } = run;
-    const hasBucket = options.bucket ?? queue.drain.labels[BUCKET_LABEL];
-    return hasBucket ? new Leftovers(run, new Archive(queue, options)) : undefined;
+    const buckets = new Set([queue.drain.labels[BUCKET_LABEL], options.bucket]);
+    return [...buckets].flatMap((bucket) =>
+      bucket ? new Leftovers(run, new Archive(queue, { ...options, bucket })) : [],
+    );
   }
 
   /** Lists the records. Without them a replay could send the whole of a message whose parts are out. */
@@ -32,7 +34,8 @@ export class Leftovers {
       this.recorded = await this.archive.ids("quarantine");
     } catch (error) {
       if (!this.run.options.withoutLease) throw error;
-      this.run.notes.add(`It could not look for unfinished splits: ${messageOf(error)}`);
+      const risk = "so a message whose parts are out already would be handled twice";
+      this.run.notes.warn(`It could not look for unfinished splits, ${risk}: ${messageOf(error)}`);
     }
   }
 
@@ -64,4 +67,13 @@ export class Leftovers {
   private async isRecorded(letter: Letter): Promise<boolean> {
     return (await this.archive.inTurn(() => this.archive.holds(letter, undefined)).catch(tolerateRecordError)) ?? false;
   }
+}
+
+/** A letter is unsent only if no bucket says otherwise. */
+export async function stateIn(all: readonly Leftovers[], letter: Letter): ReturnType<Leftovers["stateOf"]> {
+  for (const leftovers of all) {
+    const state = await leftovers.stateOf(letter);
+    if (state !== "unsent") return state;
+  }
+  return "unsent";
 }

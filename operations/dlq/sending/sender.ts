@@ -7,7 +7,7 @@ import type { Ties } from "../ordering/lineup";
 import type { Pass } from "../ordering/pass";
 import { Obstacle, STOPPED } from "../problems";
 import type { PreparedPass, Run } from "../run/run";
-import type { Leftovers } from "./leftovers";
+import { stateIn, type Leftovers } from "./leftovers";
 import { Pacer } from "./pacer";
 import type { Repairer } from "./repair";
 import { Audience, type Addressed, type Route, type RouteOptions, type Router } from "./routes";
@@ -24,7 +24,7 @@ export interface SendFindings {
 }
 
 interface SenderOptions extends SendOptions {
-  readonly leftovers?: Leftovers;
+  readonly leftovers?: readonly Leftovers[];
   readonly repairer?: Repairer;
 }
 
@@ -85,7 +85,7 @@ export class Sender {
       });
     }
     const targets = audience.approve(this.run.notes, this.options);
-    if (this.run.ledger.passes === 0) await this.options.leftovers?.load();
+    if (this.run.ledger.passes === 0) for (const each of this.options.leftovers ?? []) await each.load();
     return { targets, act: () => pass.inOrder(this.pacer.batchSize, (letters, lane) => this.take(letters, lane)) };
   };
 
@@ -108,7 +108,7 @@ export class Sender {
     const ready: Delivery[] = [];
     const sentBefore: Letter[] = [];
     for (const letter of letters) {
-      const state = (await this.options.leftovers?.stateOf(letter)) ?? "unsent";
+      const state = await stateIn(this.options.leftovers ?? [], letter);
       if (state === "sent") sentBefore.push(letter);
       else if (this.gaps.has(lane)) this.run.ledger.undone([letter], BEHIND_A_GAP);
       else if (isDrill(letter)) this.run.ledger.undone([letter], A_DRILL);
@@ -198,7 +198,7 @@ export class Sender {
     this.withoutEventId += letters.filter(({ attributes }) => !attributes[EVENT_ID]).length;
     await run.settle(letters, "replayed", async () => {
       await this.options.repairer?.markSent(lettersOf(request.filter(({ isRepaired }) => isRepaired)));
-      await this.options.leftovers?.markSent(letters);
+      for (const each of this.options.leftovers ?? []) await each.markSent(letters);
     });
     return true;
   }

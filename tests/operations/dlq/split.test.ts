@@ -8,7 +8,7 @@ import { FanoutError } from "../../../operations/dlq/problems";
 import { restore } from "../../../operations/dlq/commands/restore";
 import { split } from "../../../operations/dlq/commands/split";
 import { SEEDED } from "../../support/table";
-import { counts, events, reasons, recordOf, World } from "./world";
+import { counts, events, PROJECT, reasons, recordOf, World } from "./world";
 
 const cut = (text: string | Buffer, field: string, size: number) =>
   cutArray(Buffer.from(text), field, size).map(String);
@@ -152,5 +152,15 @@ describe("split", () => {
     await world.subscribe("analytics");
     await assert.rejects(inTwo(), FanoutError);
     assert.deepEqual([(await world.onDrain()).length, await world.take("billing"), await world.objects()], [2, [], {}]);
+  });
+
+  it("that broke off keeps a replay from sending the whole, whichever bucket that names", async () => {
+    const [id] = await world.seed([{ event: "k:1", data: "[1,2]" }]);
+    world.sandbox.faults.fail({ call: "Publish", nth: 2 }, { code: "PERMISSION_DENIED" });
+    await split(...world.on("billing", { id, rate: 1, into: { field: ".", size: 1 } }));
+    await world.post("storage", "storage/v1/b", { name: "other-bucket" }, { project: PROJECT });
+    const outcome = await replay(...world.on("billing", { bucket: "other-bucket" }));
+    assert.match(reasons(outcome).join(), /a split of it has begun/);
+    assert.deepEqual(events(await world.take("billing")), ["k:1#1"]);
   });
 });
