@@ -21,6 +21,7 @@ import noDrain from "./no-drain";
 import noMatch from "./no-match";
 import noRetry from "./no-retry";
 import orphan from "./orphan";
+import pushAudience from "./push-audience";
 import refused from "./refused";
 import schemaRevisions from "./schema-revisions";
 import shortDrain from "./short-drain";
@@ -55,6 +56,7 @@ export const CATALOGUE = [
   noMatch,
   noRetry,
   orphan,
+  pushAudience,
   refused,
   schemaRevisions,
   shortDrain,

@@ -35,6 +35,12 @@ const TABLES: Record<string, [row: object, top?: object]> = {
   "no-dead-letter": [{ deadLetter: false }],
   "no-match": [{ filter: 'attributes.a = "x" AND attributes.a = "y"' }],
   "no-retry": [{ retry: false }],
+  "push-audience": [
+    {
+      strictOrder: true,
+      push: { endpoint: "https://ledger-1.europe-west1.run.app/", serviceAccount: "pusher", audience: "ledger" },
+    },
+  ],
   "short-drain": [{ deadLetter: { retention: "1d" } }],
   "slow-retries": [{ retention: "30m" }],
   "unknown-location": [{}, { quarantine: { location: "europe-nowhere" } }],
