@@ -1,10 +1,10 @@
 import type { Command } from "@commander-js/extra-typings";
-import { readFileSync } from "node:fs";
 import { mergeTables } from "../../model/resolved";
 import { readStack, requireWhole } from "../../review/program";
 import { openStack } from "../../review/program/stacks";
-import { STACK_FLAG } from "../flags";
 import { hasTypes, typesOf } from "../../review/types";
+import { onDisk } from "../../table/files/folder";
+import { STACK_FLAG } from "../flags";
 import { note, print } from "../output";
 import { whileWorking } from "../progress";
 
@@ -13,7 +13,7 @@ export function define(command: Command): void {
     .option(STACK_FLAG, "the stack whose rows to describe (default: prod, or the only one)")
     .option("--check <file>", "print nothing, and fail if this file no longer has these types")
     .action(async (flags) => {
-      const saved = flags.check === undefined ? undefined : readFileSync(flags.check, "utf8");
+      const saved = flags.check === undefined ? undefined : onDisk(".").read(flags.check);
       const { stack, directory } = openStack(flags.stack);
       const { tables } = requireWhole(await whileWorking("running the program", readStack(stack, directory)));
       const types = typesOf(mergeTables(tables));

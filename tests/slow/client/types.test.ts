@@ -138,6 +138,8 @@ describe("the client's types", () => {
     });
     write(folder, { "formatted.ts": `\uFEFF${formatted}` });
     assert.equal((await cli(folder, "types", "--check", "formatted.ts")).code, 0);
+    write(folder, { "powershell.ts": Buffer.from(`\uFEFF${printed}`, "utf16le") });
+    assert.match((await cli(folder, "types", "--check", "powershell.ts")).stderr, /is not UTF-8 text; save it/);
     const changed = tempProject({ ...stackFiles(table({ added: { topic: "plain" } })), "messaging.ts": printed });
     const { code, stderr } = await cli(changed, "types", "--check", "messaging.ts");
     assert.deepEqual([code, stderr], [1, "error: messaging.ts is stale; write it again with reliable-pubsub types\n"]);
