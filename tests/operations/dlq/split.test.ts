@@ -6,6 +6,7 @@ import { cutArray, readParts } from "../../../operations/dlq/content/split-body"
 import { quarantine } from "../../../operations/dlq/commands/quarantine";
 import { FanoutError } from "../../../operations/dlq/problems";
 import { restore } from "../../../operations/dlq/commands/restore";
+import { replay } from "../../../operations/dlq/commands/replay";
 import { split } from "../../../operations/dlq/commands/split";
 import { SEEDED } from "../../support/table";
 import { counts, events, PROJECT, reasons, recordOf, World } from "./world";
