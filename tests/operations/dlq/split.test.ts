@@ -161,7 +161,7 @@ describe("split", () => {
     await split(...world.on("billing", { id, rate: 1, into: { field: ".", size: 1 } }));
     await world.post("storage", "storage/v1/b", { name: "other-bucket" }, { project: PROJECT });
     const outcome = await replay(...world.on("billing", { bucket: "other-bucket" }));
-    assert.match(reasons(outcome).join(), /a split of it has begun/);
+    assert.match(reasons(outcome), /a split of it has begun/);
     assert.deepEqual(events(await world.take("billing")), ["k:1#1"]);
   });
 });
