@@ -56,10 +56,11 @@ export class Nesting {
   }
 
   private closed(name: string, how: "kept" | "undone"): undefined {
+    // Branches that race can both name one savepoint, so a release counts even if that is closed already.
+    this.wasAnyKept ||= how === "kept";
     const index = this.open.lastIndexOf(name);
     if (index < 0) return;
     this.open.splice(index, 1);
-    this.wasAnyKept ||= how === "kept";
     this.wasUndoneInOverlap ||= how === "undone" && this.hasOverlap;
     this.hasOverlap &&= this.open.length > 0;
   }

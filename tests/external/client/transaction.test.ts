@@ -128,6 +128,11 @@ describe("a handler's transaction on PostgreSQL", () => {
     });
   }
 
+  it("fails if two branches end the same savepoint, one by a rollback", () =>
+    fails(async (transaction) => {
+      await transaction.query("SAVEPOINT a; INSERT INTO effects VALUES ('bad'); SAVEPOINT b; ROLLBACK TO b; RELEASE b");
+    }, /side by side/));
+
   it("cannot be ended by the handler, even one that catches the refusal", async () => {
     for (const ending of [
       "COMMIT",

@@ -156,12 +156,12 @@ describe("split", () => {
   });
 
   it("that broke off keeps a replay from sending the whole, whichever bucket that names", async () => {
-    const [id] = await world.seed([{ event: "k:1", data: "[1,2]" }]);
+    const [id] = await world.seed([{ event: "own:1", data: "[1,2]" }]);
     world.sandbox.faults.fail({ call: "Publish", nth: 2 }, { code: "PERMISSION_DENIED" });
     await split(...world.on("billing", { id, rate: 1, into: { field: ".", size: 1 } }));
     await world.post("storage", "storage/v1/b", { name: "other-bucket" }, { project: PROJECT });
-    const outcome = await replay(...world.on("billing", { bucket: "other-bucket" }));
+    const outcome = await replay(...world.on("billing", { bucket: "other-bucket", select: { ids: [id] } }));
     assert.match(reasons(outcome), /a split of it has begun/);
-    assert.deepEqual(events(await world.take("billing")), ["k:1#1"]);
+    assert.deepEqual(events(await world.take("billing")), ["own:1#1"]);
   });
 });
