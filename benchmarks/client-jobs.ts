@@ -39,10 +39,7 @@ async function bossRate(
     client.release();
   };
   const work = async (): Promise<void> => {
-    for (
-      let jobs;
-      (jobs = await boss.fetch<object>(queue, { batchSize, priority: false, orderByCreatedOn: false })).length > 0;
-    ) {
+    for (let jobs; (jobs = await boss.fetch<object>(queue, { batchSize })).length > 0;) {
       for (const job of jobs) await complete(job);
     }
   };

@@ -6,12 +6,13 @@ import { BusyError, InterruptedError, PATIENCE_MS, type AttemptLink } from "../s
 import { hasCode, isConflict, SQLSTATE, type PostgresResult } from "./driver";
 import { Guard } from "./guard";
 import { outageOf, Session, type Backend } from "./session";
+import { prepare, sqlFor, type Statement } from "./prepared";
 
 export interface Opening {
   /** The advisory lock to take, or to throw a {@link BusyError} for. */
   readonly lock?: string;
   /** A first statement, sent in the same round trip. Its snapshot has all that the lock's last holder wrote. */
-  readonly statement?: string;
+  readonly statement?: Statement;
 }
 
 /** A transaction that has begun. `opened` is the result of the opening's statement. */
@@ -143,22 +144,24 @@ export class Database<Transaction = unknown> {
 }
 
 /** The idle timeout is set for this transaction alone, so it also holds through PgBouncer in transaction mode. */
+const FIRST_STATEMENT = `SELECT coalesce(pg_try_advisory_xact_lock($1::bigint), true) AS locked,
+  pg_backend_pid() AS pid, extract(epoch FROM now())::text AS began,
+  CASE current_setting('idle_in_transaction_session_timeout')
+    WHEN '0' THEN set_config('idle_in_transaction_session_timeout', $2::text, true) END`;
+
 async function begin(
   session: Session,
-  { lock, statement = "" }: Opening,
+  { lock = "NULL", statement }: Opening,
   patienceMs: number,
 ): Promise<PostgresResult | undefined> {
-  const idleTimeout = "'idle_in_transaction_session_timeout'";
-  const [, { rows }, opened] = await session.own<OpeningResults>(
-    `BEGIN;
-     SELECT ${lock ? `pg_try_advisory_xact_lock(${lock})` : "true"} AS locked,
-       pg_backend_pid() AS pid, extract(epoch FROM now())::text AS began,
-       CASE current_setting(${idleTimeout}) WHEN '0' THEN set_config(${idleTimeout}, '${2 * patienceMs}', true) END;
-     ${statement}`,
-  );
+  const first = { text: FIRST_STATEMENT, literals: [lock, `'${2 * patienceMs}'`] };
+  const statements = statement ? [first, statement] : [first];
+  const sql = statements.map((each) => sqlFor(session, each));
+  const [, { rows }, opened] = await session.own<OpeningResults>(`BEGIN; ${sql.join("; ")}`);
   const [backend] = rows;
   session.backend = backend;
   if (!backend?.locked) throw new BusyError("It is locked");
+  await prepare(session, statements);
   return opened;
 }
 

@@ -12,6 +12,8 @@ export interface Queryable {
 
 /** A `PoolClient` of `pg`. */
 export interface PostgresClient extends Queryable {
+  /** What the server, or a pooler, gave as its process ID when the connection was made. */
+  readonly processID?: number | null;
   release(destroy?: boolean): void;
   on(event: "error", listener: (error?: Error) => void): unknown;
   off(event: "error", listener: (error?: Error) => void): unknown;
@@ -35,6 +37,7 @@ export const SQLSTATE = {
   inFailedTransaction: "25P02",
   idleTimeout: "25P03",
   transactionTimeout: "25P04",
+  notPrepared: "26000",
   serializationFailure: "40001",
   deadlock: "40P01",
   undefinedColumn: "42703",

@@ -15,6 +15,8 @@ export type Probe = (backend: Backend, quietMs: number) => Promise<boolean | und
 /** A session is looked at this many times within its patience. */
 const LOOKS = 6;
 const LOOKS_BEFORE_PROBE = 2;
+/** A failover has left the server read-only, or the service has discarded the prepared statements. */
+const NEEDS_NEW_CONNECTION = [SQLSTATE.readOnly, SQLSTATE.notPrepared];
 
 export function outageOf(error: unknown): Error {
   const lacksSchema = hasCode(error, SQLSTATE.undefinedTable, SQLSTATE.undefinedColumn);
@@ -87,8 +89,11 @@ export class Session {
     if (this.isReleased) return;
     this.isReleased = true;
     clearInterval(this.watch);
-    // After a failover, only a new connection reaches the new primary.
-    const isUnfit = discard || Boolean(this.lost) || this.errors.has(SQLSTATE.readOnly) || this.unanswered.size > 0;
+    const isUnfit =
+      discard ||
+      Boolean(this.lost) ||
+      NEEDS_NEW_CONNECTION.some((code) => this.errors.has(code)) ||
+      this.unanswered.size > 0;
     if (!isUnfit) this.client.off("error", this.lose);
     this.client.release(isUnfit);
   }

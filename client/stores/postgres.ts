@@ -2,6 +2,7 @@ import type { PostgresSource } from "../adapters/adapter";
 import { refuseUnknown, requireName, type OptionNames } from "../options";
 import { Database, type BegunForHandler } from "../postgres/database";
 import { literal, lockOf, quoted } from "../postgres/driver";
+import { sqlFor, type Statement } from "../postgres/prepared";
 import { checkSchema, migrate, schemaOf, type Table } from "../postgres/schema";
 import type { Session } from "../postgres/session";
 import {
@@ -60,6 +61,7 @@ export class PostgresStore<Transaction> implements KeyStore<Transaction> {
   private readonly keys: string;
   private readonly waiting: string;
   private readonly retentionMs: number;
+  private readonly claimTexts: { readonly usual: string; readonly withFormerId: string };
 
   constructor(source: PostgresSource<Transaction>, options: PostgresStoreOptions = {}) {
     refuseUnknown(options, OPTIONS);
@@ -70,6 +72,8 @@ export class PostgresStore<Transaction> implements KeyStore<Transaction> {
     this.keys = quoted(keys.name);
     this.waiting = quoted(waiting.name);
     this.retentionMs = retentionOf(options);
+    const hasNoFormerRecord = `AND NOT EXISTS (SELECT FROM ${this.records} WHERE id = $8::text AND expires_at > now())`;
+    this.claimTexts = { usual: this.claimText(""), withFormerId: this.claimText(hasNoFormerRecord) };
   }
 
   /** Creates or upgrades the tables. Once they are up to date, it needs no right but to use their rows. */
@@ -157,7 +161,7 @@ export class PostgresStore<Transaction> implements KeyStore<Transaction> {
       // Nearly always the event is new and its key is free, and the opening has settled that.
       const isPlain = Boolean(opened?.rowCount);
       const found = isPlain ? { isDone: false } : await this.find(session, record);
-      if (!isPlain && !found.isDone && !(await session.own(this.claim(record, {}))).rowCount) {
+      if (!isPlain && !found.isDone && !(await session.own(sqlFor(session, this.claim(record, {})))).rowCount) {
         throw new BusyError("It has just been recorded");
       }
       const restore = isPlain ? undefined : await rememberSettings(session);
@@ -212,15 +216,20 @@ export class PostgresStore<Transaction> implements KeyStore<Transaction> {
    * The statement that writes an event's record, unless it has one, `lock` is taken, or `unlessKey` has a state. The
    * record comes before the handler, so that a racing transaction waits on its row.
    */
-  private claim(record: EventRecord, { lock, unlessKey }: { lock?: string; unlessKey?: string }): string {
+  private claim(record: EventRecord, { lock = "NULL", unlessKey }: { lock?: string; unlessKey?: string }): Statement {
     const { id, subscription, eventId, formerId, fingerprint } = record;
+    const literals = [id, subscription, eventId, fingerprint, unlessKey].map(literal);
+    literals.push(String(this.retentionMs), lock);
+    if (formerId) literals.push(literal(formerId));
+    return { text: formerId ? this.claimTexts.withFormerId : this.claimTexts.usual, literals };
+  }
+
+  private claimText(condition: string): string {
     return `INSERT INTO ${this.records} AS record
         (id, format, subscription, event_id, fingerprint, processed_at, expires_at)
-      SELECT ${literal(id)}, ${RECORD_FORMAT}, ${literal(subscription)}, ${literal(eventId)}, ${literal(fingerprint)},
-        now(), now() + ${this.retentionMs} * interval '1 millisecond'
-      WHERE ${lock ? `pg_try_advisory_xact_lock(${lock})` : "true"}
-      ${formerId ? `AND NOT EXISTS (${this.recordOf(record)})` : ""}
-      ${unlessKey ? `AND NOT EXISTS (SELECT FROM ${this.keys} WHERE id = ${literal(unlessKey)})` : ""}
+      SELECT $1::text, ${RECORD_FORMAT}, $2::text, $3::text, $4::text, now(), now() + $6::float8 * interval '1 millisecond'
+      WHERE coalesce(pg_try_advisory_xact_lock($7::bigint), true)
+      AND NOT EXISTS (SELECT FROM ${this.keys} WHERE id = $5::text) ${condition}
       ON CONFLICT (id) DO UPDATE
       SET fingerprint = excluded.fingerprint, processed_at = excluded.processed_at, expires_at = excluded.expires_at
       WHERE record.expires_at <= now()`;

@@ -124,6 +124,16 @@ describe("PostgreSQL needs no care", () => {
     assert.deepEqual([await count("owned.outbox"), queue.warnings], [1, []]);
   });
 
+  it("takes a new connection once the service has discarded its prepared statements", async () => {
+    const pool = poolWith({ max: 1 });
+    const store = new PostgresStore(pool);
+    await store.once(newRecord(), nothing);
+    assert.equal((await pool.query("TABLE pg_prepared_statements")).rowCount, 2);
+    await pool.query("DISCARD ALL");
+    await assert.rejects(store.once(newRecord(), nothing), { name: "OutageError" });
+    assert.equal(await store.once(newRecord(), nothing), true);
+  });
+
   it("builds again an index whose building was cut off", async () => {
     const store = new PostgresStore(db.pool, { table: "cut" });
     await store.createTable();
