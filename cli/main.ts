@@ -31,12 +31,16 @@ const COMMANDS = {
     summary: "work on dead letters in a live project: the runbook",
     example: "dlq peek orders-sub --project example-prod",
   },
+  find: {
+    summary: "tell what has become of a key's events, or of one event, and what would move it on",
+    example: "find order-7 --project example-prod --store postgres://ops@db/orders",
+  },
   migrate: {
     summary: "say which step of a move a subscription is at, and wait for the next",
     example: "migrate orders-sub-v2 --project example-prod",
   },
   rewind: {
-    summary: "deliver the messages that a subscription has acked again",
+    summary: "run the events again that a consumer handled in a span of time",
     example: "rewind orders-sub --since 2h --dry-run --project example-prod",
   },
   audit: { summary: "find latent faults in a live project", example: "audit --project example-prod" },

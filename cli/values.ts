@@ -1,5 +1,5 @@
 // Parsers for what people type after a flag.
-import { readFileSync, statSync } from "node:fs";
+import { openSync, readSync } from "node:fs";
 import { InvalidArgumentError } from "@commander-js/extra-typings";
 import { DAY, parseDuration } from "../text/duration";
 import { CAUSE_PREFIXES } from "../operations/dlq/content/causes";
@@ -74,18 +74,27 @@ export const causes = parser<string[]>((typed, earlier) => {
   return names.every((name) => form.test(name)) ? names : refuse("use a name that peek prints, such as stale-3fa21c");
 });
 
+const CHUNK_BYTES = 65_536;
+
 /** IDs as a person or jq writes them: with spaces, lines or commas between, in quotes or in a JSON list. */
 export function idsIn(file: string): string[] {
   const name = file === "-" ? "standard input" : file;
-  let bytes: Buffer;
+  const chunks: Buffer[] = [];
   try {
-    if (file !== "-" && statSync(file).size > MAX_IDS_BYTES) refuse(`${file} is over ${MAX_IDS_BYTES / 1e6} MB`);
-    bytes = readFileSync(file === "-" ? 0 : file);
+    // A pipe has no size to ask for, so it is read only as far as the limit.
+    const descriptor = file === "-" ? 0 : openSync(file, "r");
+    for (let total = 0, length = 1; length > 0;) {
+      const chunk = Buffer.allocUnsafe(CHUNK_BYTES);
+      length = readSync(descriptor, chunk);
+      chunks.push(Buffer.from(chunk.subarray(0, length)));
+      total += length;
+      if (total > MAX_IDS_BYTES) refuse(`${name} is over ${MAX_IDS_BYTES / 1e6} MB`);
+    }
   } catch (error) {
     if (error instanceof Refusal) throw error;
     return refuse(`cannot read ${name} (${(error as NodeJS.ErrnoException).code}); check the path`);
   }
-  const ids = decode(name, bytes).match(/[^\s,"'[\]]+/g) ?? refuse(`${name} has no ID`);
+  const ids = decode(name, Buffer.concat(chunks)).match(/[^\s,"'[\]]+/g) ?? refuse(`${name} has no ID`);
   const odd = ids.find((id) => !/^[\w.:-]+$/.test(id) || id.endsWith(":"));
   return odd ? refuse(`${name} has ${odd.slice(0, 40)}, which is no message ID; write one ID on each line`) : ids;
 }
@@ -95,7 +104,7 @@ export const repeated = parser<string[]>((typed, earlier = []) => [...earlier, t
 
 export const attribute = parser<Record<string, string>>((typed, earlier = {}) => {
   const [, name = "", value = ""] = /^([^=]+)=(.*)$/s.exec(typed) ?? refuse("write NAME=VALUE");
-  if (Object.hasOwn(earlier, name)) refuse("a message has one value for each attribute; run the command once for each");
+  if (Object.hasOwn(earlier, name)) refuse("a message has one value for each name; run the command once for each");
   return { ...earlier, [name]: value };
 });
 

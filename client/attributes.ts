@@ -12,8 +12,12 @@ export const STAND_IN_EVENT_ID = "reliablePubsubStandInId";
 export const EVENT_SEQ = "eventSeq";
 /** Starts the attribute that steers a replay to one subscription. */
 export const DELIVER_TO_PREFIX = "deliverTo_";
-/** On a dead letter that is sent back only to unblock its key. A consumer acks it without the handler or a record. */
+/** On a dead letter that is sent back only to unblock its key. A consumer records it as skipped, without the handler. */
 export const SKIP = "reliablePubsubSkip";
+/** On a quarantined event that is sent back to run. It overrides an earlier skip, and nothing else. */
+export const RESTORE = "reliablePubsubRestore";
+/** On the dead letter that is no event, and that a consumer sends to say that keys are still blocked. */
+export const REMINDER = "reliablePubsubReminder";
 /** On each part of a split, whose `eventId` is the original's with `#1`, `#2`, …: how many parts there are. */
 export const SPLIT_PARTS = "reliablePubsubParts";
 
@@ -70,6 +74,16 @@ export interface IncomingMessage extends OutgoingMessage {
 export function eventIdOf(message: Pick<IncomingMessage, "id" | "attributes">): string {
   return message.attributes[EVENT_ID] || message.id;
 }
+
+/** For a part of a split: the `eventId` of its original, its own number from 1, and how many parts there are. */
+export function partOf(message: Pick<IncomingMessage, "id" | "attributes">): Part | undefined {
+  const count = message.attributes[SPLIT_PARTS];
+  if (count === undefined) return undefined;
+  const [, original, number] = /^(.*)#(\d+)$/s.exec(eventIdOf(message)) ?? [];
+  return original === undefined ? undefined : { original, number: Number(number), count: Number(count) };
+}
+
+export type Part = { readonly original: string; readonly number: number; readonly count: number };
 
 function describesDelivery(name: string): boolean {
   return (

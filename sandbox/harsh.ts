@@ -43,6 +43,8 @@ const BEHAVIOURS = {
   laggingMetrics: { chance: 1, most: 4 },
   /** Model minutes in a row in which the backlog's gauges have no point. */
   metricGaps: { chance: 1 / 4, most: 3 },
+  /** Model minutes in a row in which the gauges by region lack the region of the backlog, and the global ones have no point. */
+  missingRegions: { chance: 1 / 4, most: 3 },
   /** Model milliseconds before a change to a policy holds. */
   slowGrants: { chance: 1, most: 7 * 60_000 },
   /** Model milliseconds for which a message that a seek acked still arrives. */

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { LIMITS } from "../attributes";
 import { asError } from "../errors";
 import { logTo, Warnings, type LoggerOptions } from "../log";
@@ -6,6 +7,7 @@ import { OrderedPublisher, type PublishError } from "../publisher";
 import { Service, type ServiceEvents } from "../service";
 import { traceOnward, withMessageId } from "../tracing";
 import type { PubSubInstance } from "../transport/connection";
+import { KeyPacer } from "../transport/key-pacer";
 import {
   OUTBOX_FORMAT,
   type FailedRow,
@@ -39,6 +41,8 @@ export interface ForwarderStats extends OutboxStats {
 }
 
 const FORWARD_OPTIONS: OptionNames<ForwardOptions> = { pollMs: true, leaseMs: true, maxBackoffMs: true, logger: true };
+/** A second of one key, at Google's limit. */
+const TURN_BYTES = 1_000_000;
 /** The most that a forwarder holds. It takes half of that at a time, so that it reads while it publishes. */
 const HELD = { lanes: 1000, rows: 10_000, bytes: 20_000_000 };
 const FIRST_BACKOFF_MS = 1000;
@@ -78,6 +82,7 @@ export class Forwarder extends Service<ForwarderEvents> {
   private readonly settings: Required<Omit<ForwardOptions, "logger">>;
   private readonly warnings = new Warnings((warning) => this.warn(warning));
   private readonly publishers = new Map<string, RowPublisher>();
+  private readonly pacer = new KeyPacer();
   private readonly lanes = new Set<string>();
   /** What is being published. */
   private readonly load = { rows: 0, bytes: 0 };
@@ -184,7 +189,10 @@ export class Forwarder extends Service<ForwarderEvents> {
     if (lanes.length === 0) return from !== BEFORE_ALL_LANES;
 
     const share = (amount: number): number => Math.floor(amount / lanes.length);
-    const each = { rows: Math.min(share(most.rows), LIMITS.messagesPerRequest), bytes: share(most.bytes) };
+    const each = {
+      rows: Math.min(share(most.rows), LIMITS.messagesPerRequest),
+      bytes: Math.min(share(most.bytes), TURN_BYTES),
+    };
     const byLane = new Map<string, LaneRows>();
     for (const row of await this.table.read(lanes, each)) {
       const rows = byLane.get(row.lane);
@@ -224,6 +232,9 @@ export class Forwarder extends Service<ForwarderEvents> {
     }
     const publisher = this.publishers.get(event.topic) ?? new RowPublisher(this.pubsub, event.topic);
     this.publishers.set(event.topic, publisher);
+    const messages = rows.map(({ event: { data, attributes, key } }) => ({ data, attributes, orderingKey: key }));
+    const delayMs = this.pacer.delayMs(event.topic, messages);
+    if (delayMs > 0) await sleep(delayMs);
     const refusals = await Promise.all(
       rows.map((row) =>
         publisher.forward(row.event).then(

@@ -32,6 +32,11 @@ export interface StuckEvent extends Omit<OutboxEvent, "data" | "attributes"> {
   readonly waiting: number;
 }
 
+/** An event that is committed, and not yet published. */
+export interface PendingEvent extends Pick<StuckEvent, "topic" | "key" | "eventId" | "addedAt"> {
+  readonly error?: string;
+}
+
 export interface OutboxStats {
   /** Events that are committed and not yet published. */
   readonly depth: number;
@@ -87,6 +92,8 @@ function layoutOf(name: string): Table {
   return { name, definition };
 }
 
+const laneOf = (topic: string, key: string): string => lockOf(hash("sha256", `outbox\n${shortName(topic)}\n${key}`));
+
 function eventOf({ seq, format, topic, envelope, data, failures }: Columns): OutboxEvent {
   const unreadable = { attributes: {} };
   const { attributes, orderingKey } = (format === OUTBOX_FORMAT ? JSON.parse(envelope) : unreadable) as OutgoingMessage;
@@ -126,7 +133,7 @@ export class OutboxTable<Transaction = unknown> {
   async insert(transaction: Transaction, topic: string, message: OutgoingMessage): Promise<void> {
     const orderingKey = message.orderingKey || undefined;
     // An event without a key has a lane to itself.
-    const lane = lockOf(hash("sha256", orderingKey ? `outbox\n${shortName(topic)}\n${orderingKey}` : randomUUID()));
+    const lane = laneOf(topic, orderingKey ?? randomUUID());
     const { [EVENT_SEQ]: _, ...attributes } = message.attributes;
     const envelope = JSON.stringify({ orderingKey, attributes });
     const { adapter } = this.database;
@@ -232,6 +239,25 @@ export class OutboxTable<Transaction = unknown> {
     return rows.map((row) => {
       const { topic, key, eventId, eventSeq, failures } = eventOf(row);
       return { topic, key, eventId, eventSeq, failures, error: row.error, addedAt: row.added_at, waiting: row.waiting };
+    });
+  }
+
+  /** A key's events on these topics, by the index, or else those with an event ID. Their bodies are left out. */
+  async find(
+    wanted: { key: string; topics: readonly string[] } | { eventId: string },
+    limit: number,
+  ): Promise<PendingEvent[]> {
+    const [where, value] =
+      "key" in wanted
+        ? ["lane = ANY($1::bigint[])", wanted.topics.map((topic) => laneOf(topic, wanted.key))]
+        : ["strpos(envelope, $1) > 0", JSON.stringify({ [EVENT_ID]: wanted.eventId }).slice(1, -1)];
+    const rows = await this.database.rows<Columns & { error: string | null; added_at: Date }>(
+      `SELECT ${COLUMNS}, error, added_at FROM ${this.table} AS event WHERE ${where} ORDER BY event.seq LIMIT $2`,
+      [value, limit],
+    );
+    return rows.map((row) => {
+      const { topic, key, eventId } = eventOf(row);
+      return { topic, key, eventId, addedAt: row.added_at, error: row.error ?? undefined };
     });
   }
 

@@ -2,7 +2,6 @@ import type { PubSub } from "@google-cloud/pubsub";
 import { asError, OutageError } from "../errors";
 import { BusyError } from "../stores/store";
 import { Actions } from "./actions";
-import { deleteExpiredUntil } from "./expiry";
 import type { Host, ProcessingStats } from "./host";
 import type { Job } from "./job";
 import type { ProcessingSettings } from "./options";
@@ -11,8 +10,9 @@ import { Recovery } from "./recovery";
 import { Reporter } from "./reporter";
 import { SavedEvents } from "./saved-events";
 import { identityOf, taskOf, type FromStore, type Identity, type Task } from "./task";
+import { keepUp } from "./upkeep";
 import { observe } from "../metrics";
-import { waitingIn, type Waiting } from "../stores/keys";
+import { RewindingError, waitingIn, type Waiting } from "../stores/keys";
 
 const BUSY_MS = { first: 10, max: 1000, warnAfter: 10_000 };
 
@@ -56,7 +56,7 @@ export class Processor<Transaction> {
     await this.savedEvents?.start();
     if (stopping.signal.aborted) return;
 
-    void deleteExpiredUntil(stopping.signal, settings, (warning) => host.warn(warning));
+    keepUp(stopping.signal, this.identity.name, settings, host);
     if (!keyStore) return;
     const read = async (): Promise<Waiting> => waitingIn(await keyStore.blockedKeys(this.identity.name));
     stopping.signal.addEventListener("abort", observe(["blockedKeys", "savedEvents"], host.metrics.attributes, read));
@@ -104,7 +104,9 @@ export class Processor<Transaction> {
       const result = await (wasSaving ? this.actions.save(task) : this.actions.attempt(task)).catch(asError);
       if (result === "settled") return true;
       if (result === "late") return false;
-      if (result instanceof Error && !(result instanceof BusyError)) {
+      // Without outages, a rewind is waited for as a lock is.
+      const isBusy = result instanceof BusyError || (result instanceof RewindingError && !this.outages);
+      if (result instanceof Error && !isBusy) {
         const next = await this.recovery.after(task, result, { wasSaving });
         if (next !== "tryAgain") return next === "settled";
       } else {
@@ -128,7 +130,7 @@ export class Processor<Transaction> {
   }
 
   /** How long to wait for a lock, or for room in the store. */
-  private busyMs(task: Task, obstacle: "full" | BusyError): number {
+  private busyMs(task: Task, obstacle: "full" | Error): number {
     if (!task.hasWarned && (obstacle === "full" || task.waitedMs >= BUSY_MS.warnAfter)) {
       task.hasWarned = true;
       const full =

@@ -1,10 +1,13 @@
 // Counts a saved event's attempts in its key's state, so that they survive a crash and add up across replicas. No I/O.
 // A crash says nothing about which of the running handlers caused it. So each is run again alone, and charged only then.
-import type { Change, Found, SavedAttempts } from "../stores/keys";
+import type { IncomingMessage } from "../attributes";
+import { mayRun, type Change, type Found, type SavedAttempts } from "../stores/keys";
+import { isDone } from "./strict-order";
 
 /** What a replica knows as it asks to run a saved event. */
 export interface Request {
   readonly eventId: string;
+  readonly message: IncomingMessage;
   readonly owner: string;
   /** The owner's own count, which is the true one as long as nobody else has written. */
   readonly spent: number;
@@ -36,11 +39,12 @@ export interface Permission extends Change {
 }
 
 /** Decides whether an attempt may begin, and marks it before the handler runs. */
-export function beginAttempt({ isDone, state, saved }: Found, request: Request): Permission {
+export function beginAttempt(found: Found, request: Request): Permission {
+  const { state, saved } = found;
   const { eventId, owner, now, isAlone } = request;
-  if (!state?.released || !saved?.isFirst) return { verdict: "stale", spent: request.spent };
+  if (!mayRun(state) || !saved?.isFirst) return { verdict: "stale", spent: request.spent };
   const last = state.attempts?.eventId === eventId ? state.attempts : undefined;
-  const others = last?.owner === owner || isDone ? undefined : last;
+  const others = last?.owner === owner || isDone(found, request.message) ? undefined : last;
   const spent = others ? others.spent + Number(others.running === "alone") : request.spent;
   if (others && others.dueAt > now) {
     const idle = others.isDelayed ? "delayed" : "notDue";

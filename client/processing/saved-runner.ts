@@ -87,6 +87,7 @@ export class SavedRunner {
     const { maxAttempts, backoffMs } = this.settings;
     const request: Request = {
       eventId: job.eventId,
+      message: saved.message,
       owner: saved.owner,
       spent: job.spent,
       maxAttempts,

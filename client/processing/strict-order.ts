@@ -1,6 +1,7 @@
 // The rules of strict order: what becomes of an event, given what the store knows of its key. No I/O.
-import { eventIdOf, SKIP, SPLIT_PARTS, type IncomingMessage } from "../attributes";
-import type { Change, Found, KeyState, SavedAttempts } from "../stores/keys";
+import { eventIdOf, partOf, RESTORE, SKIP, type IncomingMessage, type Part } from "../attributes";
+import { isAwaited, mayRun, type Change, type Found, type KeyState, type SavedAttempts } from "../stores/keys";
+import type { Recorded } from "../stores/store";
 
 export type Outcome =
   | "handled"
@@ -38,95 +39,159 @@ export type Action = "handled" | "deadLettered" | { readonly save: SavedAttempts
 type Draft = Omit<Decision, "isReleased">;
 
 /** Positions sort as text. A part's extends its original's, which puts it ahead of all that came later. */
-const positionAt = (number: number): string => String(number).padStart(12, "0");
+export const positionAt = (number: number): string => String(number).padStart(12, "0");
+/** Starts the position of an event that a rewind runs again. It sorts before every digit. */
+export const REWOUND = "-";
 
 /** What becomes of an event that does not get the turn. Undefined if nothing is ahead of it. */
 export function unlessItsTurn(found: Found, turn: Turn): Decision | undefined {
-  const draft = turn.isSaved ? savedOutOfTurn(found) : deliveredOutOfTurn(found, turn);
-  return draft && completed(found, draft);
+  const draft = turn.isSaved ? savedOutOfTurn(found, turn) : deliveredOutOfTurn(found, turn);
+  return draft && completed(found, turn, draft);
 }
 
 /** What to write for an event that had the turn. */
 export function afterItsTurn(found: Found, turn: Turn, action: Action): Decision {
-  return completed(found, turn.isSaved ? savedInTurn(found, turn, action) : deliveredInTurn(found, turn, action));
+  return completed(found, turn, (turn.isSaved ? savedInTurn : deliveredInTurn)(found, turn, action));
 }
 
-function completed(found: Found, draft: Draft): Decision {
+/** Whether the event's record says that this message must not run. */
+export function isDone(found: Found, message: IncomingMessage): boolean {
+  return holdsAgainst(found.recorded, message) && !isRewound(found);
+}
+
+/** A key's state is deleted once nothing blocks it and nothing is saved. */
+export const unlessFree = (state: KeyState): KeyState | null => (state.released && state.waiting === 0 ? null : state);
+
+function holdsAgainst(recorded: Recorded | undefined, message: IncomingMessage): recorded is Recorded {
+  const isRestored = recorded?.ending === "skipped" && RESTORE in message.attributes && isAfter(recorded, message);
+  return recorded !== undefined && !isRestored;
+}
+
+/** A move or a rewind delivers old skips and restores again, so the later of the two counts, by Google's clock. */
+const isAfter = ({ publishedAt }: Recorded, { publishTime }: IncomingMessage): boolean =>
+  !publishedAt || publishTime.getTime() > publishedAt.getTime();
+
+/** The record of such an event stays until it has run again, so that its twins are still dropped. */
+const isRewound = ({ recorded, saved }: Found): boolean =>
+  recorded?.ending === "handled" && saved !== undefined && saved.position.startsWith(REWOUND);
+
+function completed(found: Found, { message }: Turn, draft: Draft): Decision {
   const state = draft.state ?? found.state;
-  if (state?.released && state.waiting === 0) return { ...draft, state: null, isReleased: false };
-  return { ...draft, isReleased: state?.released ?? false };
+  // Once one part is in, the original must never run.
+  const isPartTaken = partOf(message) && (draft.join || ["handled", "deadLettered"].includes(draft.outcome));
+  const change = isPartTaken && found.original?.ending !== "split" ? { ...draft, splitsOriginal: true } : draft;
+  if (state && !unlessFree(state)) return { ...change, state: null, isReleased: false };
+  return { ...change, isReleased: mayRun(state) };
 }
 
-function deliveredOutOfTurn({ isDone, state, saved }: Found, turn: Turn): Draft | undefined {
+function deliveredOutOfTurn(found: Found, turn: Turn): Draft | undefined {
+  const { recorded, original, state, saved } = found;
   const { message } = turn;
-  const isDeadLetter = state?.released === false && state.eventId === eventIdOf(message);
-  const release = isDeadLetter ? { state: { ...state, released: true } } : {};
-  if (SKIP in message.attributes) return { outcome: "skipped", ...release };
-  // A resent original may be split a second time. Parts that are done already count too, or the key would stay blocked.
-  if (isDone && state && partOf(state, message) === state.parts + 1) {
-    return { outcome: "duplicate", state: withPart(state, message) };
+  if (state && saved && isAwaited(saved.message)) {
+    // Only the very message that was handled takes its place: not the original of a repair. Push rounds times.
+    if (Math.abs(message.publishTime.getTime() - saved.message.publishTime.getTime()) > 1) return DUPLICATE;
+    const join = { position: saved.position, message };
+    return { outcome: "saved", leave: true, join, state: { ...state, awaited: (state.awaited ?? 1) - 1 } };
   }
-  if (isDone) return { outcome: "duplicate", ...release };
+  const blocked = state?.released === false && state.eventId === eventIdOf(message) ? state : undefined;
+  // The message that was dead-lettered, or an earlier one, can come again: after a late ack, a move or a rewind.
+  if (blocked && isNoLaterThan(blocked, message)) return DUPLICATE;
+  const release = blocked && { state: { ...blocked, released: true } };
+  const releaseIfHandled = recorded?.ending === "handled" ? release : undefined;
+
+  if (SKIP in message.attributes) {
+    const isNews = !recorded || (recorded.ending === "skipped" && isAfter(recorded, message));
+    return isNews ? { outcome: "skipped", record: "skipped", ...release } : { outcome: "skipped", ...releaseIfHandled };
+  }
+  if (!recorded && holdsAgainst(original, message) && original.ending !== "split") {
+    return { outcome: "duplicate", record: "skipped" };
+  }
+  if (isDone(found, message)) {
+    // 0.2.0 kept no record of a split, so its original may block the key again. Parts that are done then count too.
+    const part = state && partInPlace(state, message);
+    if (state && part?.number === state.parts + 1) return { outcome: "duplicate", state: withPart(state, part) };
+    return { outcome: "duplicate", ...releaseIfHandled };
+  }
   // The message may be the replay of a saved copy that is being dead-lettered now. Writing the state waits for that.
   if (saved) return { outcome: "duplicate", state };
-  // This is no replay, but the very message that was dead-lettered, whose ack came late or never.
-  if (isDeadLetter && state.messageId === message.id && message.deliveryAttempt !== 1) return { outcome: "duplicate" };
-  return state && !isDeadLetter ? join(state, turn) : undefined;
+  if (!blocked) return state && join(state, turn);
+  // A rewind has put events ahead of the dead letter, so its replay waits for those.
+  return blocked.awaited === undefined ? undefined : backInPlace(blocked, message);
+}
+
+const DUPLICATE: Draft = { outcome: "duplicate" };
+
+function isNoLaterThan({ messageId, publishedAt = 0 }: KeyState, message: IncomingMessage): boolean {
+  return messageId === message.id || message.publishTime.getTime() < publishedAt;
 }
 
 /** The key is free, or the event is the replay of the dead letter that blocks it. */
 function deliveredInTurn({ state }: Found, { message, blocksKey }: Turn, action: Action): Draft {
-  if (action === "handled") return { outcome: "handled", record: true, state: state && { ...state, released: true } };
+  if (action === "handled") return { outcome: action, record: action, state: state && { ...state, released: true } };
   if (action === "deadLettered" && !blocksKey) return { outcome: action };
   const blocked = state ?? { ...blockedBy(message, positionAt(0)), waiting: 0, joined: 0 };
-  if (action === "deadLettered") return { outcome: action, state: { ...blocked, messageId: message.id } };
+  if (action === "deadLettered") return { outcome: action, state: { ...blocked, ...namesOf(message) } };
+  return backInPlace({ ...blocked, attempts: action.save }, message);
+}
+
+function backInPlace(state: KeyState, message: IncomingMessage): Draft {
   return {
     outcome: "saved",
-    join: { position: blocked.position, message },
-    state: { ...blocked, released: true, waiting: blocked.waiting + 1, attempts: action.save },
+    join: { position: state.position, message },
+    state: { ...state, released: true, waiting: state.waiting + 1 },
   };
 }
 
-function savedOutOfTurn({ isDone, state, saved }: Found): Draft | undefined {
-  if (!state?.released || !saved?.isFirst) return { outcome: "stale" };
-  return isDone ? { outcome: "duplicate", leave: true, state: withoutFirst(state) } : undefined;
+function savedOutOfTurn(found: Found, { message }: Turn): Draft | undefined {
+  const { state, saved } = found;
+  if (!mayRun(state) || !saved?.isFirst) return { outcome: "stale" };
+  return isDone(found, message) ? { outcome: "duplicate", leave: true, state: withoutFirst(state) } : undefined;
 }
 
-function savedInTurn({ state, saved }: Found, { message, blocksKey }: Turn, action: Action): Draft {
+function savedInTurn(found: Found, { message, blocksKey }: Turn, action: Action): Draft {
+  const { state, saved } = found;
   if (!state || !saved || typeof action === "object") return { outcome: "stale" };
-  const block = action === "deadLettered" && blocksKey && blockedBy(message, saved.position);
-  return { outcome: action, record: action === "handled", leave: true, state: { ...withoutFirst(state), ...block } };
+  const left = { outcome: action, leave: true, state: withoutFirst(state) };
+  if (action === "handled") return { ...left, record: action };
+  const block = blocksKey && blockedBy(message, saved.position);
+  return { ...left, record: isRewound(found) ? null : undefined, state: { ...left.state, ...block } };
 }
 
 function withoutFirst(state: KeyState): KeyState {
   return { ...state, waiting: state.waiting - 1, attempts: undefined };
 }
 
+function namesOf({ id, publishTime }: IncomingMessage): Pick<KeyState, "messageId" | "publishedAt"> {
+  return { messageId: id, publishedAt: publishTime.getTime() };
+}
+
 function blockedBy(message: IncomingMessage, position: string): Omit<KeyState, "waiting" | "joined"> {
-  const { orderingKey: key = "", id: messageId } = message;
-  return { key, eventId: eventIdOf(message), messageId, since: Date.now(), position, parts: 0, released: false };
+  const key = message.orderingKey ?? "";
+  const eventId = eventIdOf(message);
+  return { key, eventId, ...namesOf(message), since: Date.now(), position, parts: 0, released: false };
 }
 
-/** Which part of the blocking dead letter the message is, if it is one. */
-function partOf(state: KeyState, message: IncomingMessage): number | undefined {
-  const [, original, part] = /^(.*)#(\d+)$/s.exec(eventIdOf(message)) ?? [];
-  return !state.released && original === state.eventId && SPLIT_PARTS in message.attributes ? Number(part) : undefined;
+/** The part that the message is, if it is one of the key's latest dead letter and that still lacks some. */
+function partInPlace(state: KeyState, message: IncomingMessage): Part | undefined {
+  const part = partOf(message);
+  return part?.original === state.eventId && (!state.released || state.parts < part.count) ? part : undefined;
 }
 
-function withPart(state: KeyState, { attributes }: IncomingMessage): KeyState {
+function withPart(state: KeyState, { count }: Part): KeyState {
   const parts = state.parts + 1;
-  return { ...state, parts, released: parts >= Number(attributes[SPLIT_PARTS]) };
+  return { ...state, parts, released: parts >= count };
 }
 
 /** The parts of the dead letter take its place, and the last to arrive releases the key. Others go to the end. */
 function join(state: KeyState, { message, maxBlockedEvents }: Turn): Draft {
   const waiting = state.waiting + 1;
-  const part = partOf(state, message);
-  if (part !== undefined) {
-    const position = `${state.position}.${positionAt(part)}`;
-    return { outcome: "blocked", join: { position, message }, state: { ...withPart(state, message), waiting } };
+  const part = partInPlace(state, message);
+  if (part) {
+    const position = `${state.position}.${positionAt(part.number)}`;
+    return { outcome: "blocked", join: { position, message }, state: { ...withPart(state, part), waiting } };
   }
-  if (waiting > maxBlockedEvents) return { outcome: "full" };
+  // The awaited events are delivered behind this one, so it must not wait for room.
+  if (waiting > maxBlockedEvents && !state.awaited) return { outcome: "full" };
   const joined = state.joined + 1;
   return {
     outcome: state.released ? "saved" : "blocked",

@@ -1,6 +1,6 @@
-import { SKIP, type IncomingMessage } from "../attributes";
-import { KeyHeldError, type Found, type KeyedRecord } from "../stores/keys";
-import { fingerprintOf, type Effect } from "../stores/store";
+import { partOf, RESTORE, SKIP, type IncomingMessage } from "../attributes";
+import { KeyHeldError, RewindingError, type Found, type KeyedRecord } from "../stores/keys";
+import { eventRecord, fingerprintOf, type Effect } from "../stores/store";
 import { Attempt } from "./attempt";
 import type { ProcessingSettings } from "./options";
 import type { Reporter } from "./reporter";
@@ -27,9 +27,9 @@ export class Transactions<Transaction> {
   ): Promise<Outcome> {
     const { job } = task;
     const { store, keyStore, timeLimit } = this.settings;
-    if (SKIP in message.attributes && !task.keyId) return "skipped";
-    // A skip may have to release its key.
-    task.takesTurn ||= SKIP in message.attributes;
+    if (SKIP in message.attributes && !keyStore) return "skipped";
+    // What an operator sent needs more of the store than whether the event has a record.
+    task.takesTurn ||= SKIP in message.attributes || RESTORE in message.attributes || partOf(message) !== undefined;
     const record = recordOf(task, message);
     const lateUse =
       "used its transaction after its attempt had ended, which was refused. Await all of a handler's work.";
@@ -43,12 +43,14 @@ export class Transactions<Transaction> {
     job.attempt = attempt;
     try {
       if (!keyStore || !task.takesTurn) {
-        const isNew = await store.once({ ...record, keyId: task.keyId }, effect, attempt).catch(unlessKeyHeld);
+        const isNew = await store.once(record, effect, attempt).catch(unlessKeyHeld);
         if (!keyStore || isNew !== undefined) return isNew ? "handled" : "duplicate";
         task.takesTurn = true;
       }
-      const decide = (found: Found, transaction: Transaction): Promise<Decision> =>
-        this.inTurn(task, { message, record }, found, () => effect(transaction).then(() => "handled"));
+      const decide = async (found: Found, transaction: Transaction): Promise<Decision> => {
+        if (found.isPaused) throw new RewindingError();
+        return this.inTurn(task, { message, record }, found, () => effect(transaction).then(() => "handled"));
+      };
       return this.committed(task, record, await keyStore.handleInKey(record, decide, attempt));
     } finally {
       attempt.end();
@@ -83,7 +85,7 @@ export class Transactions<Transaction> {
       maxBlockedEvents: this.limitFor(task),
     };
     const decision = unlessItsTurn(found, turn) ?? afterItsTurn(found, turn, await act());
-    if (decision.outcome === "duplicate") this.compare(task, record, found.fingerprint);
+    if (decision.outcome === "duplicate") this.compare(task, record, (found.recorded ?? found.saved)?.fingerprint);
     return decision;
   }
 
@@ -112,5 +114,8 @@ function unlessKeyHeld(error: unknown): undefined {
 
 /** An event without a key is saved by itself, under its own ID. */
 function recordOf({ record, keyId = record.id }: Task, message: IncomingMessage): KeyedRecord {
-  return { ...record, keyId, fingerprint: fingerprintOf(message) };
+  const about = { key: message.orderingKey ?? "", publishedAt: message.publishTime };
+  const part = partOf(message);
+  const original = part && { ...eventRecord(record.subscription, part.original), ...about };
+  return { ...record, ...about, keyId, original, fingerprint: fingerprintOf(message) };
 }

@@ -15,6 +15,7 @@ export interface FirestoreDatabase<Transaction> {
 export interface Snapshot<Fields> {
   readonly id: string;
   readonly ref: Document<Fields>;
+  readonly updateTime?: { readonly seconds: number; readonly nanoseconds: number };
   data(): Fields | undefined;
 }
 
@@ -48,6 +49,7 @@ export interface Stages<Transaction, Read, Result> {
 
 /** Firestore ends a transaction that is idle for this long. */
 const IDLE_LIMIT_MS = 60_000;
+const PAGE = 500;
 const READS = new Set<PropertyKey>(["get", "getAll", "execute"]);
 const ENDINGS = new Set<PropertyKey>(["commit", "rollback"]);
 
@@ -62,6 +64,18 @@ export async function answerOf<Result>(read: Promise<Result>, patienceMs = PATIE
   );
   if (answer) return answer.result;
   throw new Error("the server has gone silent");
+}
+
+/** All of a query's documents, a page at a time. */
+export async function* pagesOf<Fields>(query: Query<Fields>): AsyncGenerator<Snapshot<Fields>[]> {
+  const firstPage = query.limit(PAGE);
+  for (let page = firstPage; ;) {
+    const { docs } = await answerOf(page.get());
+    const last = docs.at(-1);
+    if (!last) return;
+    yield docs;
+    page = firstPage.startAfter(last);
+  }
 }
 
 export async function transact<Transaction extends object, Read, Result>(

@@ -1,6 +1,18 @@
 import { refuseUnknown, requireName, type OptionNames } from "../options";
 import {
+  dueField,
+  keyFields,
+  recordFields,
+  recordIn,
+  stateIn,
+  withoutUndefined,
+  type KeyFields,
+  type RecordFields,
+  type SavedFields,
+} from "./firestore-documents";
+import {
   answerOf,
+  pagesOf,
   transact,
   type Access,
   type Document,
@@ -10,28 +22,30 @@ import {
 } from "./firestore-transaction";
 import {
   blockedKeysOf,
-  dueOf,
   KeyHeldError,
   envelopeOf,
   KEY_FORMAT,
+  mayRun,
   messageOf,
+  rewindIdOf,
   type BlockedKey,
   type Change,
   type Found,
   type KeyedRecord,
-  type KeyState,
   type KeyStore,
   type SavedEvent,
 } from "./keys";
 import {
   forgetting,
-  RECORD_FORMAT,
   requireFullName,
   retentionOf,
+  seekFallsShort,
   type AttemptLink,
   type Effect,
+  type Ending,
   type EventRecord,
   type ForgetOptions,
+  type Recorded,
   type StoreOptions,
 } from "./store";
 
@@ -40,38 +54,12 @@ export interface FirestoreStoreOptions extends StoreOptions {
   readonly collection?: string;
 }
 
-interface Timestamp {
-  toMillis(): number;
-}
-
-interface RecordFields {
-  readonly processedAt: Timestamp;
-  readonly expiresAt: Timestamp;
-  readonly fingerprint?: string;
-}
-
-interface SavedFields {
-  readonly position: string;
-  readonly envelope: string;
-  readonly pieces: number;
-  readonly bytes?: number;
-  readonly fingerprint?: string;
-}
-
-/** A key with `due` has neither `true` nor `false` in `released`, so the query for each leaves it out. */
-interface KeyFields {
-  readonly subscription: string;
-  readonly state: Omit<KeyState, "released"> & { readonly released: boolean | "due" };
-  readonly due?: string;
-}
-
 /** `pieces` counts those of the event's saved copy. */
 type FoundWithPieces = Found & { readonly pieces?: number };
 
 const OPTIONS: OptionNames<FirestoreStoreOptions> = { retentionMs: true, collection: true };
 /** A document holds 1 MiB and a message 10 MB, so a saved event's body is kept in pieces. */
 const PIECE_BYTES = 1_000_000;
-const PAGE = 500;
 
 /** Records each event in Firestore, in the transaction that the handler gets. */
 export class FirestoreStore<Transaction extends object> implements KeyStore<Transaction> {
@@ -91,21 +79,28 @@ export class FirestoreStore<Transaction extends object> implements KeyStore<Tran
 
   /** Deletes the records of what was handled in a span of time, so that it can run again, and returns their number. */
   async forget(options: ForgetOptions): Promise<number> {
-    const { names, since, until } = forgetting(options);
-    // The times are compared here, since `processedAt` should be exempt from indexing.
-    const isDue = (record: Snapshot<RecordFields>): boolean => {
-      const time = record.data()?.processedAt.toMillis() ?? NaN;
-      return time >= +since && time < +until;
+    const { names, since, until, seekTo } = forgetting(options, this.retentionMs);
+    const inSpan = async function* (firstPage: Query<RecordFields>): AsyncGenerator<Snapshot<RecordFields>[]> {
+      // The times are compared here, since `processedAt` should be exempt from indexing.
+      for await (const page of pagesOf(firstPage)) {
+        yield page.filter((document) => {
+          const record = recordIn(document);
+          return record?.ending === "handled" && record.processedAt >= since && record.processedAt < until;
+        });
+      }
     };
-    const firstPage = this.query<RecordFields>(this.records).where("subscription", "in", names).limit(PAGE);
-    let deleted = 0;
-    for (let page = firstPage; ;) {
-      const { docs } = await answerOf(page.get());
-      const last = docs.at(-1);
-      if (!last) return deleted;
-      deleted += (await Promise.all(docs.filter(isDue).map(({ ref }) => ref.delete()))).length;
-      page = firstPage.startAfter(last);
+    const records = this.query<RecordFields>(this.records).where("subscription", "in", names);
+    if (seekTo) {
+      if ((await this.blockedKeys(options.subscription)).length > 0) throw seekFallsShort("has keys that are blocked");
+      for await (const page of inSpan(records)) {
+        if (page.some((document) => (recordIn(document)?.publishedAt ?? seekTo) < seekTo))
+          throw seekFallsShort("handled older events in that span");
+      }
     }
+    let deleted = 0;
+    for await (const page of inSpan(records))
+      deleted += (await Promise.all(page.map(({ ref }) => ref.delete()))).length;
+    return deleted;
   }
 
   /** The keys that are blocked or have saved events, oldest first. */
@@ -116,17 +111,20 @@ export class FirestoreStore<Transaction extends object> implements KeyStore<Tran
 
   once(record: EventRecord, effect: Effect<Transaction>, attempt?: AttemptLink): Promise<boolean> {
     return transact(this.firestore, attempt, {
-      read: async (access) => ({
-        known: await this.recordOf(access, record),
-        isKeyHeld: Boolean(record.keyId && (await access.get(this.keyOf(record.keyId))).data()),
-      }),
-      async decide({ known, isKeyHeld }, transaction) {
-        if (!known && isKeyHeld) throw new KeyHeldError();
-        if (known) attempt?.onRepeat(known.fingerprint);
+      read: (access) =>
+        Promise.all([
+          this.recordOf(access, record),
+          record.keyId && access.get(this.keyOf(record.keyId)).then(stateIn),
+          record.keyId && this.isPaused(access, record),
+        ]),
+      async decide([recorded, state, isPaused], transaction) {
+        // A rewind keeps the record of an event that is to run again, so its key's state comes first.
+        if (state || isPaused) throw new KeyHeldError();
+        if (recorded) attempt?.onRepeat(recorded.fingerprint);
         else await effect(transaction);
-        return !known;
+        return !recorded;
       },
-      write: (access, isNew) => isNew && this.writeRecord(access, record),
+      write: (access, isNew) => isNew && this.writeRecord(access, record, "handled"),
     });
   }
 
@@ -147,7 +145,7 @@ export class FirestoreStore<Transaction extends object> implements KeyStore<Tran
   }
 
   async firstSaved(keyId: string): Promise<SavedEvent | undefined> {
-    if (!stateIn(await answerOf(this.keyOf(keyId).get()))?.released) return undefined;
+    if (!mayRun(stateIn(await answerOf(this.keyOf(keyId).get())))) return undefined;
     const [first] = (await answerOf(this.firstOf(keyId).get())).docs;
     const fields = first?.data();
     if (!first || !fields) return undefined;
@@ -172,29 +170,42 @@ export class FirestoreStore<Transaction extends object> implements KeyStore<Tran
   }
 
   /** An event's record, unless that has expired. */
-  private async recordOf(access: Access, { id, formerId }: EventRecord): Promise<RecordFields | undefined> {
+  private async recordOf(access: Access, { id, formerId }: EventRecord): Promise<Recorded | undefined> {
     for (const each of formerId ? [id, formerId] : [id]) {
-      const fields = (await access.get(this.doc<RecordFields>(`${this.records}/${each}`))).data();
+      const record = recordIn(await access.get(this.doc<RecordFields>(`${this.records}/${each}`)));
       // A TTL policy deletes up to a day late, so the expiry is checked here too.
-      if (fields && fields.expiresAt.toMillis() > Date.now()) return fields;
+      if (record && record.expiresAt > new Date()) return record;
     }
     return undefined;
   }
 
+  private async isPaused(access: Access, { subscription }: EventRecord): Promise<boolean> {
+    return Boolean((await access.get(this.doc(`${this.keys}/${rewindIdOf(subscription)}`))).data());
+  }
+
   private async find(access: Access, record: KeyedRecord): Promise<FoundWithPieces> {
-    const state = stateIn(await access.get(this.keyOf(record.keyId)));
-    const known = await this.recordOf(access, record);
+    const [state, recorded, original, isPaused] = await Promise.all([
+      access.get(this.keyOf(record.keyId)).then(stateIn),
+      this.recordOf(access, record),
+      record.original && this.recordOf(access, record.original),
+      this.isPaused(access, record),
+    ]);
+    const found = { state, recorded, original, isPaused };
     const copy = state && (await access.get(this.savedCopyOf(record))).data();
-    const found = { isDone: Boolean(known), state, fingerprint: known?.fingerprint ?? copy?.fingerprint };
     if (!copy) return found;
+    const { position, fingerprint, envelope, pieces } = copy;
     const [first] = (await access.get(this.firstOf(record.keyId))).docs;
-    return { ...found, saved: { position: copy.position, isFirst: first?.id === record.id }, pieces: copy.pieces };
+    const saved = { position, fingerprint, isFirst: first?.id === record.id, message: messageOf(envelope) };
+    return { ...found, saved, pieces };
   }
 
   private apply(access: Access, record: KeyedRecord, change: Change, { pieces = 0 }: FoundWithPieces): void {
-    const { keyId, subscription, fingerprint } = record;
+    const { id, formerId = id, keyId, subscription, fingerprint, original } = record;
     const { state, join, leave } = change;
-    if (change.record) this.writeRecord(access, record);
+    if (change.record === null)
+      for (const each of new Set([id, formerId])) access.delete(this.doc(`${this.records}/${each}`));
+    if (change.record) this.writeRecord(access, record, change.record);
+    if (change.splitsOriginal && original) this.writeRecord(access, original, "split");
     if (leave)
       for (const document of [this.savedCopyOf(record), ...this.piecesOf(record, pieces)]) access.delete(document);
     if (join) {
@@ -212,12 +223,8 @@ export class FirestoreStore<Transaction extends object> implements KeyStore<Tran
       access.set(this.keyOf(keyId), withoutUndefined({ format: KEY_FORMAT, ...keyFields(subscription, state) }));
   }
 
-  private writeRecord(access: Access, { id, subscription, eventId, fingerprint }: EventRecord): void {
-    access.set(this.doc(`${this.records}/${id}`), {
-      ...withoutUndefined({ format: RECORD_FORMAT, subscription, eventId, fingerprint }),
-      processedAt: new Date(),
-      expiresAt: new Date(Date.now() + this.retentionMs),
-    });
+  private writeRecord(access: Access, record: EventRecord, ending: Ending): void {
+    access.set(this.doc(`${this.records}/${record.id}`), recordFields(record, ending, this.retentionMs));
   }
 
   private keyOf(keyId: string): Document<KeyFields> {
@@ -248,21 +255,3 @@ export class FirestoreStore<Transaction extends object> implements KeyStore<Tran
     return this.firestore.collection(path) as Query<Fields>;
   }
 }
-
-/** One field has both, because a query on two would need an index that the user must create. */
-const dueField = (subscription: string, time: Date): string => `${subscription} ${time.toISOString()}`;
-
-function keyFields(subscription: string, state: KeyState): KeyFields {
-  const due = dueOf(state);
-  return due
-    ? { subscription, state: { ...state, released: "due" }, due: dueField(subscription, due) }
-    : { subscription, state };
-}
-
-function stateIn(key: Snapshot<KeyFields>): KeyState | undefined {
-  const state = key.data()?.state;
-  return state && { ...state, released: state.released !== false };
-}
-
-/** Firestore refuses a field that is undefined, at any depth. */
-const withoutUndefined = (fields: object): object => JSON.parse(JSON.stringify(fields)) as object;

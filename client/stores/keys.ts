@@ -1,8 +1,16 @@
 // What a store keeps for `strictOrder`. The rules are in processing/strict-order.ts; a store only reads and writes.
 import { hash } from "node:crypto";
 import type { IncomingMessage } from "../attributes";
-import type { AttemptLink, EventRecord, Store } from "./store";
-import { recogniseAcrossCopies } from "../errors";
+import { OutageError, recogniseAcrossCopies } from "../errors";
+import {
+  END_OF_TIME,
+  eventRecord,
+  type AttemptLink,
+  type Ending,
+  type EventRecord,
+  type Recorded,
+  type Store,
+} from "./store";
 
 /** The version of the stored layout of keys and waiting events, and of how a key's ID is derived. */
 export const KEY_FORMAT = 1;
@@ -15,6 +23,8 @@ export interface KeyState {
   readonly eventId: string;
   /** The ID of the message that was dead-lettered. Its replay has another. */
   readonly messageId?: string;
+  /** When that message was published, by Google's clock. Its replay is later. */
+  readonly publishedAt?: number;
   /** When that event was dead-lettered or saved, in milliseconds since 1970. */
   readonly since: number;
   /** The dead letter's place in the key's order. */
@@ -28,7 +38,14 @@ export interface KeyState {
   /** How many events have joined the end of the line. */
   readonly joined: number;
   readonly attempts?: SavedAttempts;
+  /** Set by a rewind: how many of the saved events are only a place in line, kept until Google delivers them again. */
+  readonly awaited?: number;
+  /** When a consumer last sent a reminder of this key. */
+  readonly remindedAt?: number;
 }
+
+/** Whether the key's saved events may run. */
+export const mayRun = (state: KeyState | undefined): state is KeyState => Boolean(state?.released && !state.awaited);
 
 /** The attempts of a key's first saved event, which add up across crashes and replicas. */
 export interface SavedAttempts {
@@ -46,18 +63,33 @@ export interface SavedAttempts {
 
 /** What a store knows of an event and its key, while it holds the key's lock. */
 export interface Found {
-  readonly isDone: boolean;
+  readonly recorded?: Recorded;
+  /** For a part of a split: its original's record. */
+  readonly original?: Recorded;
   readonly state?: KeyState;
-  /** Where the event is, if it is saved. */
-  readonly saved?: { readonly position: string; readonly isFirst: boolean };
-  /** That of the event's record or of its saved copy. */
-  readonly fingerprint?: string;
+  readonly saved?: SavedPlace;
+  /** A rewind is under way, so no handler may run. */
+  readonly isPaused?: boolean;
 }
+
+/** Where a saved event is. */
+export interface SavedPlace {
+  readonly position: string;
+  readonly isFirst: boolean;
+  readonly fingerprint?: string;
+  /** Without its body. */
+  readonly message: IncomingMessage;
+}
+
+/** A place that a rewind keeps in line has a message with no ID. */
+export const isAwaited = ({ id }: IncomingMessage): boolean => id === "";
 
 /** What to write in the same transaction. */
 export interface Change {
-  /** Record the event as handled. */
-  readonly record?: boolean;
+  /** How the event has ended, or null to delete its record. */
+  readonly record?: Ending | null;
+  /** Record the part's original as split. */
+  readonly splitsOriginal?: boolean;
   /** The key's new state, or null to delete it. */
   readonly state?: KeyState | null;
   /** Save the event, at a position that sorts bytewise. */
@@ -87,11 +119,16 @@ export interface BlockedKey {
   readonly released: boolean;
   /** When its first saved event runs again, if that asked for a delay with `RetryAfter`. */
   readonly delayedUntil?: Date;
+  /** How many of its events a rewind has asked for, and Google has not yet delivered again. The key waits for them. */
+  readonly awaited?: number;
+  readonly remindedAt?: Date;
 }
 
 /** One event, and the key whose lock a transaction takes. */
 export interface KeyedRecord extends EventRecord {
   readonly keyId: string;
+  /** For a part of a split. */
+  readonly original?: EventRecord;
 }
 
 /** A store that can save events. Services call only `blockedKeys`. */
@@ -120,27 +157,52 @@ export function keyIdOf(subscription: string, key: string): string {
   return hash("sha256", `key\n${subscription}\n${key}`);
 }
 
+/** An event without a key is saved by itself, under its own ID. */
+export function keyedRecord(subscription: string, eventId: string, key = ""): KeyedRecord {
+  const record = eventRecord(subscription, eventId);
+  return { ...record, key, keyId: key ? keyIdOf(subscription, key) : record.id };
+}
+
+/** The ID under which a rewind that is under way is kept, among the keys. */
+export function rewindIdOf(subscription: string): string {
+  return hash("sha256", `rewind\n${subscription}`);
+}
+
 /** Oldest first. */
 export function blockedKeysOf(states: KeyState[]): BlockedKey[] {
   return states
     .toSorted((a, b) => a.since - b.since)
     .map((state) => {
-      const { key, eventId, since, waiting, released } = state;
+      const { key, eventId, since, waiting, released, awaited, remindedAt } = state;
       const delayedUntil = delayOf(state);
-      return { key, eventId, since: new Date(since), waiting, released, ...(delayedUntil && { delayedUntil }) };
+      return {
+        key,
+        eventId,
+        since: new Date(since),
+        waiting,
+        released,
+        ...(delayedUntil && { delayedUntil }),
+        ...(awaited && { awaited }),
+        ...(remindedAt && { remindedAt: new Date(remindedAt) }),
+      };
     });
 }
 
 export type Waiting = Record<"blockedKeys" | "savedEvents", number>;
 
-/** A delay that ended this long ago, and whose event still has not run, needs a person as a dead letter does. */
+/** An event that was due this long ago, and still has not run, needs a person as a dead letter does. */
 const OVERDUE_MS = 300_000;
 
-export function waitingIn(keys: BlockedKey[]): Waiting {
-  const isBlocked = ({ released, delayedUntil }: BlockedKey): boolean =>
-    !released || (delayedUntil !== undefined && +delayedUntil + OVERDUE_MS < Date.now());
+/** Since when a key has needed a person. Undefined if it will go on by itself. */
+export function stuckSince({ released, since, delayedUntil, awaited }: BlockedKey): Date | undefined {
+  if (!released) return since;
+  const due = awaited ? since : delayedUntil;
+  return due && +due + OVERDUE_MS < Date.now() ? due : undefined;
+}
+
+export function waitingIn(keys: readonly BlockedKey[]): Waiting {
   return {
-    blockedKeys: keys.filter(isBlocked).length,
+    blockedKeys: keys.filter(stuckSince).length,
     savedEvents: keys.reduce((sum, { waiting }) => sum + waiting, 0),
   };
 }
@@ -151,9 +213,11 @@ function delayOf({ attempts, released }: KeyState): Date | undefined {
 
 /**
  * When a sweep should take up a key that is delayed, or an event without a key. A store does not mark these as released,
- * because a replica of 0.2.0 would run the first too early, and the second again and again.
+ * because a replica of 0.2.0 would run the first too early, and the second again and again. No sweep takes up a key
+ * that awaits events.
  */
 export function dueOf(state: KeyState): Date | undefined {
+  if (state.released && state.awaited) return END_OF_TIME;
   return delayOf(state) ?? (state.released && !state.key ? new Date(state.since) : undefined);
 }
 
@@ -162,6 +226,17 @@ export class KeyHeldError extends Error {
   override readonly name = "KeyHeldError";
   static {
     recogniseAcrossCopies(this, "KeyHeldError");
+  }
+}
+
+/** No handler may run while a rewind is under way. */
+export class RewindingError extends OutageError {
+  static {
+    recogniseAcrossCopies(this, "RewindingError");
+  }
+
+  constructor() {
+    super("A rewind is under way. If its command has died, run that again to finish it.");
   }
 }
 

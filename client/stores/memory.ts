@@ -57,7 +57,7 @@ export class MemoryStore implements Store<undefined> {
 
   /** Deletes the records of what was handled in a span of time, so that it can run again, and returns their number. */
   async forget(options: ForgetOptions): Promise<number> {
-    const { names, since, until } = forgetting(options);
+    const { names, since, until } = forgetting(options, this.retentionMs);
     const before = this.records.size;
     for (const [id, { subscription, handledAt }] of this.records) {
       if (names.includes(subscription) && handledAt >= +since && handledAt < +until) this.records.delete(id);

@@ -13,8 +13,8 @@ export function storeTables(name: string): Record<"records" | "keys" | "waiting"
   processed_at timestamptz NOT NULL,
   expires_at timestamptz NOT NULL
 )`,
-      addedColumns: { fingerprint: "text" },
-      indexedColumns: ["expires_at"],
+      addedColumns: { fingerprint: "text", ending: "text", ordering_key: "text", published_at: "timestamptz" },
+      indexedColumns: ["expires_at", "ordering_key"],
     },
     keys: {
       name: `${name}_keys`,
@@ -40,6 +40,7 @@ export function storeTables(name: string): Record<"records" | "keys" | "waiting"
   UNIQUE (key_id, position, id)
 )`,
       addedColumns: { fingerprint: "text" },
+      indexedColumns: ["id"],
     },
   };
 }

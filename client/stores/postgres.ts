@@ -1,8 +1,8 @@
 import type { PostgresSource } from "../adapters/adapter";
 import { refuseUnknown, requireName, type OptionNames } from "../options";
 import { Database, type BegunForHandler } from "../postgres/database";
-import { literal, lockOf, quoted } from "../postgres/driver";
-import { sqlFor, type Statement } from "../postgres/prepared";
+import { lockOf, quoted } from "../postgres/driver";
+import { sqlFor } from "../postgres/prepared";
 import { checkSchema, migrate, schemaOf, type Table } from "../postgres/schema";
 import type { Session } from "../postgres/session";
 import {
@@ -12,6 +12,7 @@ import {
   envelopeOf,
   KEY_FORMAT,
   messageOf,
+  rewindIdOf,
   type BlockedKey,
   type Change,
   type Found,
@@ -20,13 +21,15 @@ import {
   type KeyStore,
   type SavedEvent,
 } from "./keys";
+import { recordedIn, Records } from "./postgres-records";
 import { storeTables } from "./postgres-tables";
 import {
   BusyError,
+  END_OF_TIME,
   forgetting,
-  RECORD_FORMAT,
   requireFullName,
   retentionOf,
+  seekFallsShort,
   type AttemptLink,
   type Effect,
   type EventRecord,
@@ -40,40 +43,38 @@ export interface PostgresStoreOptions extends StoreOptions {
 }
 
 interface FoundRow {
-  readonly is_done: boolean;
+  readonly record: string | null;
+  readonly original: string | null;
   readonly state: string | null;
-  readonly position: string | null;
   readonly first: string | null;
+  readonly is_paused: boolean;
+  readonly position: string | null;
+  readonly envelope: string | null;
   readonly fingerprint: string | null;
 }
 
-type Send = (text: string, values: unknown[]) => Promise<unknown>;
+type Send = (text: string, values?: unknown[]) => Promise<unknown>;
 
 const OPTIONS: OptionNames<PostgresStoreOptions> = { retentionMs: true, table: true };
-/** Records are deleted this many at a time, so that no statement meets a timeout or holds up a handler. */
-const BATCH = 2000;
 
 /** Records each event in PostgreSQL. The handler's `transaction` is a client of `pg` or, with an adapter, its library's own. */
 export class PostgresStore<Transaction> implements KeyStore<Transaction> {
   private readonly database: Database<Transaction>;
   private readonly tables: Table[];
-  private readonly records: string;
+  private readonly records: Records;
   private readonly keys: string;
   private readonly waiting: string;
   private readonly retentionMs: number;
-  private readonly claimTexts: { readonly usual: string; readonly withFormerId: string };
 
   constructor(source: PostgresSource<Transaction>, options: PostgresStoreOptions = {}) {
     refuseUnknown(options, OPTIONS);
     const { records, keys, waiting } = storeTables(requireName("table", options.table ?? "processed_events"));
     this.database = new Database(source);
     this.tables = [records, keys, waiting];
-    this.records = quoted(records.name);
     this.keys = quoted(keys.name);
     this.waiting = quoted(waiting.name);
     this.retentionMs = retentionOf(options);
-    const hasNoFormerRecord = `AND NOT EXISTS (SELECT FROM ${this.records} WHERE id = $8::text AND expires_at > now())`;
-    this.claimTexts = { usual: this.claimText(""), withFormerId: this.claimText(hasNoFormerRecord) };
+    this.records = new Records(this.database, quoted(records.name), this.keys, this.retentionMs);
   }
 
   /** Creates or upgrades the tables. Once they are up to date, it needs no right but to use their rows. */
@@ -93,38 +94,19 @@ export class PostgresStore<Transaction> implements KeyStore<Transaction> {
   }
 
   /** Deletes expired records and returns their number. A running consumer does this by itself. */
-  async deleteExpired({ signal }: { readonly signal?: AbortSignal } = {}): Promise<number> {
-    // The expiry is checked again as a row is deleted, since a handler may just have renewed it.
-    const text = `DELETE FROM ${this.records} WHERE expires_at <= now() AND id = ANY(ARRAY(
-      SELECT id FROM ${this.records} WHERE expires_at <= now() ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED
-    )) RETURNING true`;
-    let deleted = 0;
-    while (!signal?.aborted) {
-      const { length } = await this.database.rows(text, [BATCH]);
-      deleted += length;
-      if (length < BATCH) break;
-    }
-    return deleted;
+  deleteExpired({ signal }: { readonly signal?: AbortSignal } = {}): Promise<number> {
+    return this.records.deleteExpired(signal);
   }
 
   /** Deletes the records of what was handled in a span of time, so that it can run again, and returns their number. */
   async forget(options: ForgetOptions): Promise<number> {
-    const { names, since, until } = forgetting(options);
-    // No index serves the condition, so each statement takes the next stretch of the primary key.
-    const text = `WITH stretch AS (
-      SELECT max(id) AS last FROM (SELECT id FROM ${this.records} WHERE id > $1 ORDER BY id LIMIT $2) AS next
-    ), deleted AS (
-      DELETE FROM ${this.records} WHERE id > $1 AND id <= (SELECT last FROM stretch)
-      AND subscription = ANY($3) AND processed_at >= $4 AND processed_at < $5 RETURNING true
-    ) SELECT last, (SELECT count(*)::int FROM deleted) AS count FROM stretch WHERE last IS NOT NULL`;
-    let deleted = 0;
-    for (let after = ""; ;) {
-      const values = [after, BATCH, names, since, until];
-      const [stretch] = await this.database.rows<{ last: string; count: number }>(text, values);
-      if (!stretch) return deleted;
-      deleted += stretch.count;
-      after = stretch.last;
+    const span = forgetting(options, this.retentionMs);
+    if (span.seekTo) {
+      if ((await this.blockedKeys(options.subscription)).length > 0) throw seekFallsShort("has keys that are blocked");
+      if (await this.records.countPublishedBefore(span, span.seekTo))
+        throw seekFallsShort("handled older events in that span");
     }
+    return this.records.deleteHandled(span);
   }
 
   /** The keys that are blocked or have saved events, oldest first. */
@@ -138,15 +120,17 @@ export class PostgresStore<Transaction> implements KeyStore<Transaction> {
     const work = async ({ session, opened, handle }: BegunForHandler<Transaction>): Promise<boolean> => {
       if (opened?.rowCount) await handle(effect);
       else {
-        const [known] = await session.rows<{ fingerprint: string | null }>(this.recordOf(record));
-        if (!known) throw record.keyId ? new KeyHeldError() : new BusyError("Its record has just been deleted");
-        attempt?.onRepeat(known.fingerprint ?? undefined);
+        const { recorded, state } = await this.find(session, { ...record, keyId: record.keyId ?? record.id });
+        // A rewind keeps the record of an event that is to run again, so its key's state comes first.
+        if (record.keyId && (state || !recorded)) throw new KeyHeldError();
+        if (!recorded) throw new BusyError("Its record has just been deleted");
+        attempt?.onRepeat(recorded.fingerprint);
       }
       return Boolean(opened?.rowCount);
     };
     const lock = attempt && lockOf(record.id);
     return this.database.transactForHandler(
-      { lock, statement: this.claim(record, { lock, unlessKey: record.keyId }) },
+      { lock, statement: this.records.claim(record, { lock, unlessKey: record.keyId }) },
       work,
       attempt,
     );
@@ -160,34 +144,40 @@ export class PostgresStore<Transaction> implements KeyStore<Transaction> {
     const work = async ({ session, opened, handle }: BegunForHandler<Transaction>): Promise<C> => {
       // Nearly always the event is new and its key is free, and the opening has settled that.
       const isPlain = Boolean(opened?.rowCount);
-      const found = isPlain ? { isDone: false } : await this.find(session, record);
-      if (!isPlain && !found.isDone && !(await session.own(sqlFor(session, this.claim(record, {})))).rowCount) {
+      const found: Found = isPlain ? {} : await this.find(session, record);
+      const isClaimed = !found.recorded && !found.isPaused;
+      if (!isPlain && isClaimed && !(await session.own(sqlFor(session, this.records.claim(record, {})))).rowCount) {
         throw new BusyError("It has just been recorded");
       }
       const restore = isPlain ? undefined : await rememberSettings(session);
       const change = await handle((transaction) => decide(found, transaction));
       await restore?.();
-      // If these fail on a connection that works, the handler has done that, and it is no outage.
+      // The claim has recorded the event as handled, so only any other ending is left to write.
+      const unclaimed = change.record === "handled" ? undefined : (change.record ?? null);
+      // If this fails on a connection that works, the handler has done that, and it is no outage.
       const send: Send = (text, values) => session.send(text, values);
-      if (!found.isDone && !change.record) await send(`DELETE FROM ${this.records} WHERE id = $1`, [record.id]);
-      return this.apply(send, record, change);
+      await this.apply(session, send, record, isClaimed ? { ...change, record: unclaimed } : change);
+      return change;
     };
     const lock = lockOf(record.keyId);
-    const statement = this.claim(record, { lock, unlessKey: record.keyId });
+    // A part may run only if its original has not, which the opening does not look at.
+    const statement = record.original ? undefined : this.records.claim(record, { lock, unlessKey: record.keyId });
     return this.database.transactForHandler({ lock, statement }, work, attempt);
   }
 
   updateKey<C extends Change>(record: KeyedRecord, decide: (found: Found) => C | Promise<C>): Promise<C> {
-    return this.database.transact({ lock: lockOf(record.keyId) }, async ({ session }) =>
-      this.apply((text, values) => session.own(text, values), record, await decide(await this.find(session, record))),
-    );
+    return this.database.transact({ lock: lockOf(record.keyId) }, async ({ session }) => {
+      const change = await decide(await this.find(session, record));
+      await this.apply(session, (text, values) => session.own(text, values), record, change);
+      return change;
+    });
   }
 
   async firstSaved(keyId: string): Promise<SavedEvent | undefined> {
     const [first] = await this.database.rows<{ id: string; envelope: string; bytes: number }>(
       `SELECT id, envelope::text, octet_length(data) AS bytes FROM ${this.waiting}
-       WHERE key_id = $1 AND (SELECT released OR due_at IS NOT NULL FROM ${this.keys} WHERE id = $1) ORDER BY position, id LIMIT 1`,
-      [keyId],
+       WHERE key_id = $1 AND (SELECT released OR due_at < $2 FROM ${this.keys} WHERE id = $1) ORDER BY position, id LIMIT 1`,
+      [keyId, END_OF_TIME],
     );
     if (!first) return undefined;
     const readBody = async (): Promise<Buffer | undefined> => {
@@ -206,57 +196,37 @@ export class PostgresStore<Transaction> implements KeyStore<Transaction> {
     );
   }
 
-  /** The query for an event's record, unless that has expired. */
-  private recordOf({ id, formerId = id }: EventRecord): string {
-    const ids = `${literal(id)}, ${literal(formerId)}`;
-    return `SELECT fingerprint FROM ${this.records} WHERE id IN (${ids}) AND expires_at > now() LIMIT 1`;
-  }
-
-  /**
-   * The statement that writes an event's record, unless it has one, `lock` is taken, or `unlessKey` has a state. The
-   * record comes before the handler, so that a racing transaction waits on its row.
-   */
-  private claim(record: EventRecord, { lock = "NULL", unlessKey }: { lock?: string; unlessKey?: string }): Statement {
-    const { id, subscription, eventId, formerId, fingerprint } = record;
-    const literals = [id, subscription, eventId, fingerprint, unlessKey].map(literal);
-    literals.push(String(this.retentionMs), lock);
-    if (formerId) literals.push(literal(formerId));
-    return { text: formerId ? this.claimTexts.withFormerId : this.claimTexts.usual, literals };
-  }
-
-  private claimText(condition: string): string {
-    return `INSERT INTO ${this.records} AS record
-        (id, format, subscription, event_id, fingerprint, processed_at, expires_at)
-      SELECT $1::text, ${RECORD_FORMAT}, $2::text, $3::text, $4::text, now(), now() + $6::float8 * interval '1 millisecond'
-      WHERE coalesce(pg_try_advisory_xact_lock($7::bigint), true)
-      AND NOT EXISTS (SELECT FROM ${this.keys} WHERE id = $5::text) ${condition}
-      ON CONFLICT (id) DO UPDATE
-      SET fingerprint = excluded.fingerprint, processed_at = excluded.processed_at, expires_at = excluded.expires_at
-      WHERE record.expires_at <= now()`;
-  }
-
   private async find(session: Session, record: KeyedRecord): Promise<Found> {
     const [row] = await session.rows<FoundRow>(
-      `WITH done AS (${this.recordOf(record)}),
-         saved AS (SELECT position, fingerprint FROM ${this.waiting} WHERE key_id = $1 AND id = $2)
-       SELECT EXISTS (TABLE done) AS is_done,
+      `SELECT ${this.records.lookUp(record)} AS record, ${this.records.lookUp(record.original)} AS original,
          (SELECT state::text FROM ${this.keys} WHERE id = $1),
-         (SELECT position FROM saved),
          (SELECT id FROM ${this.waiting} WHERE key_id = $1 ORDER BY position, id LIMIT 1) AS first,
-         coalesce((TABLE done), (SELECT fingerprint FROM saved)) AS fingerprint`,
-      [record.keyId, record.id],
+         EXISTS (SELECT FROM ${this.keys} WHERE id = $3) AS is_paused,
+         position, envelope::text, fingerprint
+       FROM (SELECT) AS one LEFT JOIN ${this.waiting} ON key_id = $1 AND id = $2`,
+      [record.keyId, record.id, rewindIdOf(record.subscription)],
     );
+    if (!row) return {};
+    const { position, envelope, fingerprint } = row;
+    const isFirst = row.first === record.id;
     return {
-      isDone: row?.is_done ?? false,
-      state: row?.state ? stateOf(row.state) : undefined,
-      saved: row?.position ? { position: row.position, isFirst: row.first === record.id } : undefined,
-      fingerprint: row?.fingerprint ?? undefined,
+      recorded: recordedIn(row.record),
+      original: recordedIn(row.original),
+      state: row.state ? stateOf(row.state) : undefined,
+      saved:
+        position && envelope
+          ? { position, isFirst, fingerprint: fingerprint ?? undefined, message: messageOf(envelope) }
+          : undefined,
+      isPaused: row.is_paused,
     };
   }
 
-  private async apply<C extends Change>(send: Send, record: KeyedRecord, change: C): Promise<C> {
-    const { id, keyId, subscription, fingerprint } = record;
+  private async apply(session: Session, send: Send, record: KeyedRecord, change: Change): Promise<void> {
+    const { id, keyId, subscription, fingerprint, original } = record;
     const { state, join, leave } = change;
+    if (change.record === null) await send(this.records.deletion(record));
+    if (change.record) await send(sqlFor(session, this.records.write(record, change.record)));
+    if (change.splitsOriginal && original) await send(sqlFor(session, this.records.write(original, "split")));
     if (leave) await send(`DELETE FROM ${this.waiting} WHERE key_id = $1 AND id = $2`, [keyId, id]);
     if (join) {
       await send(
@@ -273,7 +243,6 @@ export class PostgresStore<Transaction> implements KeyStore<Transaction> {
         [keyId, KEY_FORMAT, subscription, state.released && !dueOf(state), JSON.stringify(state), dueOf(state) ?? null],
       );
     }
-    return change;
   }
 }
 

@@ -14,8 +14,27 @@ export interface EventRecord {
   readonly formerId?: string;
   /** A short hash of the key and the body, which tells a repeat from another event with the same `eventId`. */
   readonly fingerprint?: string;
+  /** Empty for an event without a key. */
+  readonly key?: string;
+  readonly publishedAt?: Date;
   /** The ID of the event's key. Only a store that can save events reads it. */
   readonly keyId?: string;
+}
+
+/** How an event ended. One that was split has records of its parts too. */
+export type Ending = "handled" | "skipped" | "split" | "discarded";
+
+/** What a record that has not expired says. Those of 0.2.0 and before say only "handled". */
+export interface Recorded {
+  readonly ending: Ending;
+  readonly fingerprint?: string;
+  readonly publishedAt?: Date;
+}
+
+/** A whole record, as a store holds it. */
+export interface StoredRecord extends EventRecord, Recorded {
+  readonly processedAt: Date;
+  readonly expiresAt: Date;
 }
 
 /** Remembers successes. Implement it to deduplicate in another database. */
@@ -84,6 +103,8 @@ export function storeOutage(database: string, cause: unknown, fix = ""): OutageE
   return Object.assign(new OutageError(message, { cause }), { code });
 }
 
+export const END_OF_TIME = new Date("9999-01-01");
+
 /** Which records to delete: those of the events that a subscription handled in a span of time. */
 export interface ForgetOptions {
   /** The full name under which it deduplicates: its `identity`. */
@@ -91,17 +112,32 @@ export interface ForgetOptions {
   readonly since: Date;
   /** The first moment that is kept. Default: no end. */
   readonly until?: Date;
+  /** The time to which the subscription will seek. Nothing is deleted unless that seek brings all back, in order. */
+  readonly seekTo?: Date;
+}
+
+/** Why `forget` has refused its `seekTo`. */
+export function seekFallsShort(why: "has keys that are blocked" | "handled older events in that span"): Error {
+  const fix = "Run `rewind` with --store, which deals with that";
+  return new Error(
+    `Nothing was forgotten: the subscription ${why}, so the seek alone would lose or reorder events. ${fix}.`,
+  );
 }
 
 /** Checked {@link ForgetOptions}, with every name that the subscription's records may have. */
-export function forgetting(options: ForgetOptions): { names: string[]; since: Date; until: Date } {
-  refuseUnknown(options, { subscription: true, since: true, until: true });
-  const { subscription, since, until = new Date("9999-01-01") } = options;
-  for (const [name, date] of Object.entries({ since, until })) {
+export function forgetting(
+  options: ForgetOptions,
+  retentionMs: number,
+): { names: string[]; since: Date; until: Date; seekTo?: Date } {
+  refuseUnknown(options, { subscription: true, since: true, until: true, seekTo: true });
+  const { subscription, since, until = END_OF_TIME, seekTo } = options;
+  for (const [name, date] of Object.entries({ since, until, seekTo: seekTo ?? since })) {
     if (!(date instanceof Date) || Number.isNaN(+date)) throw new TypeError(`${name}: got ${String(date)}, use a Date`);
   }
   if (since > until) throw new RangeError(`since: got ${since.toISOString()}, use a time before until`);
-  return { names: [requireFullName(subscription), withoutProject(subscription)], since, until };
+  if (seekTo && +seekTo + retentionMs < Date.now())
+    throw new RangeError("seekTo: the records of that time have expired, so their events would run twice");
+  return { names: [requireFullName(subscription), withoutProject(subscription)], since, until, seekTo };
 }
 
 /** A store knows no project, so it cannot complete a short name. */

@@ -1,6 +1,7 @@
 // `npm run reference` writes this list from the files beside it.
 import adopting from "./adopting";
 import alertQuota from "./alert-quota";
+import blockedKeys from "./blocked-keys";
 import brokenExport from "./broken-export";
 import canExpire from "./can-expire";
 import deadLetterLoop from "./dead-letter-loop";
@@ -36,6 +37,7 @@ import unwatchedDrain from "./unwatched-drain";
 export const CATALOGUE = [
   adopting,
   alertQuota,
+  blockedKeys,
   brokenExport,
   canExpire,
   deadLetterLoop,

@@ -5,8 +5,12 @@ import { topologyOf } from "../../table/expand";
 import type { Resolution } from "../../table/resolve/resolution";
 import type { LiveProject } from "../project";
 import { liveFacts, withFacts } from "../project/facts";
+import { storedKeysOf } from "../store/blocked";
+import type { ServiceStore } from "../store/service-store";
 
 export interface AuditOptions {
+  /** The consumers' store, for blocked keys. */
+  readonly store?: ServiceStore;
   /** The stack that owns the project, for drift and orphans. */
   readonly stack?: Resolution;
   /** A project whose metrics scope includes this one, and whose alert policies therefore count too. */
@@ -27,11 +31,12 @@ export interface Audit {
 
 export async function audit(
   live: LiveProject,
-  { stack, alertsProject, allow = [] }: AuditOptions = {},
+  { stack, store, alertsProject, allow = [] }: AuditOptions = {},
 ): Promise<Audit> {
   const [topics, subscriptions] = await Promise.all([live.topics(), live.subscriptions()]);
   const intended = stack && topologyOf(stack.resolved);
-  const context = new Context({ topics, subscriptions, intended }, liveFacts(live, alertsProject));
+  const stored = store && (await storedKeysOf(store, subscriptions));
+  const context = new Context({ topics, subscriptions, intended }, liveFacts(live, alertsProject, stored));
   const found = await Promise.all(checksOf(context).map(withFacts));
 
   const owned = context.intended.resources;

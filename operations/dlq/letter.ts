@@ -1,4 +1,6 @@
-import { DEAD_LETTER, type Attributes } from "../../client/attributes";
+import { DEAD_LETTER, REMINDER, type Attributes } from "../../client/attributes";
+import { wasCalled } from "../../model/moves";
+import type { Subscription } from "../../model/topology";
 import { shortName, subscriptionPath } from "../../model/paths";
 import type { Queue } from "./queue";
 
@@ -41,6 +43,12 @@ function sourceOf(attributes: Attributes, { live }: Queue): string | undefined {
   return /^projects\/[^/]+\/subscriptions\//.test(name) ? name : subscriptionPath(id, name);
 }
 
+/** The subscription that now stands for a letter's source: that itself, or the newest that has taken over from it. */
+export function heirOf({ source }: Letter, { sources }: Queue): Subscription | undefined {
+  const named = source ? sources.filter((each) => wasCalled(each, source)) : [];
+  return named.find((each) => !named.some((other) => other !== each && wasCalled(other, each.path)));
+}
+
 /** The error that a dead letter carries. One that Google forwarded from a consumer has none. */
 export function errorOf({ attributes }: StoredMessage): string | undefined {
   return attributes[DEAD_LETTER.reason] || attributes[DEAD_LETTER.exportError] || undefined;
@@ -63,6 +71,11 @@ export function blocksKey({ attributes }: StoredMessage): boolean {
 export const DRILL_ATTRIBUTE = "reliablePubsubDrill";
 /** Not JSON, not UTF-8 and not protobuf. */
 export const DRILL_BODY = Buffer.from("\xff{reliable-pubsub drill: this message is malformed on purpose", "latin1");
+
+/** A consumer's word that keys are still blocked. It is no event, so it is never sent. */
+export function isReminder({ attributes, data }: StoredMessage): boolean {
+  return REMINDER in attributes && data.length === 0;
+}
 
 /** The attribute is not enough, because a service may copy attributes onto a real message. */
 export function isDrill({ attributes, data }: StoredMessage): boolean {

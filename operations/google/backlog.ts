@@ -1,4 +1,4 @@
-import { METRICS, query, type Metric, type Query } from "../../model/alerts/signals";
+import { query, type Metric, type Query } from "../../model/alerts/signals";
 import { projectOf, shortName } from "../../model/paths";
 import { encodeName, type Connection } from "./connection";
 
@@ -22,9 +22,10 @@ interface TimeSeries {
   readonly points?: { interval: { endTime: string }; value: { int64Value?: string } }[];
 }
 
+/** The alerts read the gauges by region. Those leave out a region that is down, so they cannot show that nothing is left. */
 const READINGS = {
-  depth: METRICS.depth,
-  age: METRICS.age,
+  depth: { type: "num_undelivered_messages", reducer: "REDUCE_SUM" },
+  age: { type: "oldest_unacked_message_age", reducer: "REDUCE_MAX" },
   deliveries: { type: "sent_message_count", counter: true, reducer: "REDUCE_SUM" },
 } satisfies Record<string, Metric>;
 
@@ -83,6 +84,14 @@ export async function oldestUnacked(
   return ages.map(({ time, value }) => ({ at: time.getTime(), oldest: time.getTime() - value * 1000 }));
 }
 
+/** No decision rests on fewer points of a metric than this. */
+export const POINTS = 3;
+
+/** A time before which everything was acked, by each of the first few samples. Undefined if there are too few. */
+export function ackedBefore(samples: readonly { oldest: number }[]): number | undefined {
+  return samples.length < POINTS ? undefined : Math.min(...samples.slice(0, POINTS).map(({ oldest }) => oldest));
+}
+
 /** Undefined if the subscription has no recent point, which does not mean that it is empty. */
 export async function readBacklog(connection: Connection, path: string): Promise<Backlog | undefined> {
   const [[depth], ages] = await Promise.all([
@@ -98,6 +107,14 @@ export async function readBacklogs(connection: Connection): Promise<Map<string, 
     readSeries(connection, "metrics", query(metric, connection.project), WINDOW_MS).then(bySubscription);
   const [depths, ages] = await Promise.all([read(READINGS.depth), read(READINGS.age)]);
   return new Map([...depths].flatMap(([name, [depth]]) => (depth ? [[name, backlogOf(depth, ages.get(name))]] : [])));
+}
+
+/** The short names of the project's subscriptions that were empty at each of their newest points. */
+export async function readIdle(connection: Connection): Promise<Set<string>> {
+  const series = await readSeries(connection, "metrics", query(READINGS.depth, connection.project), WINDOW_MS);
+  const isIdle = (samples: Sample[]): boolean =>
+    samples.length >= POINTS && samples.slice(0, POINTS).every(({ value }) => value === 0);
+  return new Set([...bySubscription(series)].flatMap(([name, samples]) => (isIdle(samples) ? [name] : [])));
 }
 
 function backlogOf({ value, time }: Sample, ages: readonly Sample[] = []): Backlog {

@@ -1,7 +1,10 @@
 export {
+  ackedBefore,
   oldestUnacked,
+  POINTS,
   readBacklog,
   readBacklogs,
+  readIdle,
   readMetric,
   readSeries,
   SAMPLING_MARGIN_MS,

@@ -7,7 +7,7 @@ import { splitFilter } from "../../model/replay-filter";
 import { deliveryOf, type Subscription } from "../../model/topology";
 import { leftBehind } from "../../model/matching-attributes";
 import { findSubscription } from "../dlq/queue";
-import { oldestUnacked, readMetric, SAMPLING_MARGIN_MS, type Connection } from "../google";
+import { ackedBefore, oldestUnacked, POINTS, readMetric, SAMPLING_MARGIN_MS, type Connection } from "../google";
 import { LiveProject } from "../project";
 
 export interface Migration {
@@ -76,23 +76,25 @@ async function stepBetween(
     const deliveries = await readMetric(connection, "deliveries", each.path, windowMs);
     return deliveries.some(({ value }) => value > 0);
   };
-  const [latest] = await oldestUnacked(connection, old.path);
+  const oldReachesTo = ackedBefore(await oldestUnacked(connection, old.path));
   // The window reaches well past the old subscription's oldest message, however long ago its consumer left.
-  const windowMs = (latest ? latest.at - latest.oldest : 0) + DAY * 1000;
+  const windowMs = Date.now() - (oldReachesTo ?? Date.now()) + DAY * 1000;
   const samples = await oldestUnacked(connection, heir.path, windowMs);
-  // The heir's first sample shows that it existed by then, also if it has never held a message.
-  const holdsFrom = Math.min(...samples.map(({ oldest }) => oldest));
+  // The heir's first samples show that it existed by then, also if it has never held a message.
+  const holdsFrom = samples.map(({ oldest }) => oldest).toSorted((a, b) => a - b)[POINTS - 1];
+  const heirReachesTo = Math.max(...samples.slice(0, POINTS).map(({ oldest }) => oldest));
   const isBehind =
-    !latest ||
-    latest.oldest < holdsFrom + SAMPLING_MARGIN_MS ||
+    oldReachesTo === undefined ||
+    holdsFrom === undefined ||
+    oldReachesTo < holdsFrom + SAMPLING_MARGIN_MS ||
     // Samples outlive a subscription that is deleted and made again. An heir that nobody has read still holds all that
-    // it ever got, so its newest sample tells how far back it reaches.
-    (latest.oldest < (samples[0]?.oldest ?? Infinity) - SAMPLING_MARGIN_MS && !(await isRead(heir, windowMs)));
+    // it ever got, so its newest samples tell how far back it reaches.
+    (oldReachesTo < heirReachesTo - SAMPLING_MARGIN_MS && !(await isRead(heir, windowMs)));
   if (isBehind) {
     const state =
-      latest && holdsFrom < Infinity
-        ? `${old.name} may still hold messages from ${new Date(latest.oldest).toISOString()} that ${heir.name} lacks.`
-        : `Monitoring has no recent sample of ${(latest ? heir : old).name} yet.`;
+      oldReachesTo && holdsFrom
+        ? `${old.name} may still hold messages from ${new Date(oldReachesTo).toISOString()} that ${heir.name} lacks.`
+        : `Monitoring has too few recent samples of ${(oldReachesTo ? heir : old).name} yet.`;
     const next = `Keep the consumer of ${old.name} running, and run this again. Nothing may read ${heir.name} yet, or a key's later events overtake.`;
     return { step: "catching-up", state, next };
   }

@@ -1,26 +1,39 @@
-// Delivers acked messages again, behind a snapshot that undoes it.
-import { randomBytes } from "node:crypto";
-import { DAY, formatDuration } from "../../text/duration";
-import { UsageError } from "../../text/errors";
-import { formerly, tokenOf } from "../../model/moves";
-import { projectOf, shortName, subscriptionPath } from "../../model/paths";
-import { deliveryOf, rewindWindow } from "../../model/topology";
+// Runs the events again that a consumer handled in a span of time.
+import { setTimeout as sleep } from "node:timers/promises";
+import { z } from "zod";
+import { rewindIdOf } from "../../client/stores/keys";
+import { successorAmong } from "../../model/moves";
+import { shortName } from "../../model/paths";
+import { deliveryOf } from "../../model/topology";
+import { messageOf, UsageError } from "../../text/errors";
 import { findSubscription } from "../dlq/queue";
-import { encodeName, oldestUnacked, readMetric, SAMPLING_MARGIN_MS, tolerate, type Connection } from "../google";
-import type { LiveProject, Snapshot } from "../project";
+import { readMetric, tolerate } from "../google";
+import type { LiveProject } from "../project";
+import { identityOf, requireIdentity, type ServiceStore } from "../store/service-store";
+import { giveUpPlaces, keepPlaces, recordSetAside } from "./redo";
+import {
+  GIVE_UP_ORDER,
+  seekTimeByMonitoring,
+  seekTimeByStore,
+  targetOf,
+  type Request,
+  type Target,
+} from "./rewind-checks";
+import { ownSnapshot, seek, takeSnapshot } from "./seek";
 import { setAsideSince, type SetAside } from "./set-aside";
 
-export interface RewindOptions {
+export interface RewindOptions extends Request {
   readonly name: string;
-  /** When the handling that must be redone began. */
-  readonly since: Date;
-  /** When that handling ended. Default: now. */
-  readonly until?: Date;
-  /** How far behind the consumer was at `since`. Default: what Monitoring saw. */
-  readonly backlogAgeMs?: number;
   readonly bucket?: string;
+  readonly store?: ServiceStore;
+  /** Goes on where only a store could keep events that were set aside from running again. */
+  readonly withoutStore?: boolean;
+  /** How long acks that are on their way get to land before the seek. Default: 3 seconds. */
+  readonly waitMs?: number;
+  readonly onProgress?: (done: number, total: number, activity: string) => void;
 }
 
+/** What a rewind would do. */
 export interface Rewind {
   readonly subscription: string;
   /** The oldest time that is still retained. */
@@ -29,134 +42,237 @@ export interface Rewind {
   readonly seekTo: Date;
   /** About how many deliveries there were since. Undefined if Monitoring does not say. */
   readonly deliveries?: number;
-  /** The arguments for the store's `forget`. The name is missing where no label can hold it. */
-  readonly forget: { readonly subscription?: string; readonly since: Date; readonly until: Date };
-  /** Events that were quarantined or split. They have no deduplication record, and will run again. */
+  /** Without a store: the arguments for the store's `forget`. The name is missing where no label can hold it. */
+  readonly forget?: {
+    readonly subscription?: string;
+    readonly since: Date;
+    readonly until: Date;
+    readonly seekTo: Date;
+  };
+  /** With a store: how many events run again, and how many keys first need their dead letter dealt with. */
+  readonly events?: number;
+  readonly blockedKeys?: number;
+  /** Set if an earlier command began this rewind. One that is finished only seeks again, for events that have not come. */
+  readonly earlier?: "unfinished" | "finished";
+  /** Events that were quarantined or split. Only a store keeps them from running again. */
   readonly setAside: readonly SetAside[];
   readonly warnings: readonly string[];
 }
 
-const SNAPSHOT_LIFE_MS = 7 * DAY * 1000;
-/** Holds the token of the subscription that a snapshot was taken of. */
-const OWNER_LABEL = "rewind-of";
-/** The gauge can have gaps of minutes. */
-const LOOK_BACK_MS = 30 * 60_000;
+export interface PreparedRewind {
+  readonly rewind: Rewind;
+  readonly act: () => Promise<{ readonly seekTo: Date; readonly snapshot: string }>;
+}
 
-/** Works out what a rewind would do. It only reads. */
-export async function prepareRewind(live: LiveProject, options: RewindOptions): Promise<Rewind> {
-  const { since, until = new Date(), backlogAgeMs } = options;
-  const { connection } = live;
+/** What the store holds while a rewind is under way, and of the last one that finished. */
+const planSchema = z.object({
+  since: z.coerce.date(),
+  until: z.coerce.date().optional(),
+  backlogAgeMs: z.number().optional(),
+  keepOrder: z.boolean().optional(),
+  startedAt: z.coerce.date(),
+  snapshot: z.string(),
+  seekTo: z.number(),
+  /** Set once the checks have passed with the consumers paused. From then on the rewind can only be finished or undone. */
+  events: z.number().optional(),
+  finishedAt: z.coerce.date().optional(),
+});
+type Plan = z.infer<typeof planSchema>;
+
+const ACKS_MS = 3000;
+const RETENTION_WARNING = "Retention reaches back only to when it was switched on.";
+const lastRewindIdOf = (identity: string): string => rewindIdOf(`last ${identity}`);
+
+async function readPlan(store: ServiceStore, id: string): Promise<Plan | undefined> {
+  const json = await store.readPlan(id);
+  return json === undefined ? undefined : planSchema.parse(JSON.parse(json));
+}
+
+/** Works out what a rewind would do, and throws if that is not safe. Only `act` changes anything. */
+export async function prepareRewind(live: LiveProject, options: RewindOptions): Promise<PreparedRewind> {
+  const { since, until, store } = options;
+  if (+since > Date.now() || (until && since >= until))
+    throw new UsageError("--since must be in the past, and before --until");
   const subscription = await findSubscription(live, options.name);
-  const { path, name, fields } = subscription;
-  const now = Date.now();
-  if (since >= until || since.getTime() > now) throw new UsageError("--since must be in the past, and before --until");
-  const topicRetention = fields.topicMessageRetentionDuration;
-  const window = rewindWindow(subscription, typeof topicRetention === "string" ? parseFloat(topicRetention) : 0);
-  if (!window)
-    throw new Error(
-      `${name} retains no acked message, and nothing can bring those back. For next time, give its topic a \`retention\`, or its row \`retainAcked: true\``,
-    );
-  const earliest = new Date(now - window * 1000);
-  const refuseBefore = (time: number, why: string): void => {
-    if (time < earliest.getTime())
-      throw new Error(`${name} can go back ${formatDuration(window)}, to ${earliest.toISOString()}${why}`);
-  };
-  refuseBefore(since.getTime(), "; nothing retains what is older");
-
-  // What was handled after a sample was either waiting then, or published later.
-  const windowMs = now - since.getTime() + LOOK_BACK_MS;
-  const samples = await oldestUnacked(connection, path, windowMs).catch(
-    backlogAgeMs === undefined ? undefined : tolerate(403, 404),
-  );
-  const from =
-    backlogAgeMs === undefined
-      ? samples?.find(({ at }) => at <= since.getTime())?.oldest
-      : since.getTime() - backlogAgeMs;
-  if (from === undefined)
-    throw new Error(
-      `Monitoring has no sample of ${name} from before ${since.toISOString()}; say how far behind its consumer was then, with --backlog-age`,
-    );
-  refuseBefore(
-    from,
-    `, and at --since its consumer was still at ${new Date(from).toISOString()}. To get back what is retained, use --backlog-age 0`,
-  );
-
-  const seekTo = new Date(Math.min(from, samples?.[0]?.oldest ?? from) - SAMPLING_MARGIN_MS);
-  const sent = await readMetric(connection, "deliveries", path, now - seekTo.getTime()).catch(tolerate(403, 404));
-  const { setAside, warning } = await setAsideSince(live, subscription, seekTo, options.bucket);
-  const [firstName] = formerly(subscription);
-  const identity = firstName ? firstName.name && subscriptionPath(projectOf(path), firstName.name) : path;
-  const warnings = [
-    warning,
-    deliveryOf(subscription) === "export" && "An export does not deduplicate, so its target gets these messages twice.",
-    "Retention reaches back only to when it was switched on.",
-  ];
-  return {
-    subscription: path,
-    earliest,
-    seekTo,
-    deliveries: sent?.length ? sent.reduce((sum, { value }) => sum + value, 0) : undefined,
-    forget: { subscription: identity, since, until },
-    setAside,
-    warnings: warnings.filter((each) => typeof each === "string"),
-  };
+  const heir = successorAmong((await live.subscriptions().catch(tolerate(403))) ?? [])(subscription.path);
+  if (heir)
+    throw new Error(`${heir.name} takes over from ${subscription.name}; finish the move, and rewind ${heir.name}`);
+  const target = targetOf(live.connection, subscription);
+  return store ? withStore(live, target, store, options) : withoutStore(live, target, options);
 }
 
-export async function rewind(live: LiveProject, prepared: Rewind): Promise<Rewind & { readonly snapshot: string }> {
-  const { connection } = live;
-  const { subscription } = prepared;
-  const stamp = `${new Date().toISOString().replace(/\D/g, "").slice(0, 14)}-${randomBytes(3).toString("hex")}`;
-  const name = `projects/${projectOf(subscription)}/snapshots/${shortName(subscription).slice(0, 200)}-rewind-${stamp}`;
-  const body = { subscription, labels: { [OWNER_LABEL]: tokenOf(subscription) } };
-  const call = {
-    api: "pubsub",
-    path: `v1/${encodeName(name)}`,
-    method: "PUT",
-    body,
-    action: `take a snapshot of ${subscription}`,
-    role: "roles/pubsub.editor",
-  } as const;
-  // The snapshot exists already if the answer to a first try was lost.
-  const snapshot = (await connection.call<Snapshot>(call).catch(tolerate(409))) ?? (await live.snapshot(name));
-
-  // A seek acks all that is older than its time, so it must reach back to the oldest waiting message. The snapshot's
-  // expiry gives that message's time, with none of a metric's lag.
-  const oldestWaiting = Date.parse(snapshot.expireTime) - SNAPSHOT_LIFE_MS;
-  if (Number.isNaN(oldestWaiting))
-    throw new Error(
-      `the snapshot ${shortName(name)} has no expiry, so the oldest waiting message is not known; nothing was rewound`,
-    );
-  const seekTo = new Date(Math.min(prepared.seekTo.getTime(), oldestWaiting - SAMPLING_MARGIN_MS));
-  await seek(connection, subscription, { time: seekTo.toISOString() }).catch((error: Error) => {
-    throw new Error(`${error.message} If the seek took place after all, --undo ${shortName(name)} goes back.`);
+async function withoutStore(live: LiveProject, target: Target, options: RewindOptions): Promise<PreparedRewind> {
+  const { subscription, connection } = target;
+  const { since, until, bucket } = options;
+  const cannotKnow = (why: string): Error =>
+    new Error(`${why} Add --store, which keeps them from running. For a consumer that has none, add --without-store`);
+  if (until && subscription.ordered && options.keepOrder !== false)
+    throw new Error(`only --store can tell whether a key has had later events handled since --until. ${GIVE_UP_ORDER}`);
+  const seekTo = new Date(await seekTimeByMonitoring(target, options));
+  const warnings = [RETENTION_WARNING];
+  if (deliveryOf(subscription) === "export")
+    warnings.push("An export does not deduplicate, so its target gets these messages twice.");
+  const setAside = await setAsideSince(live, subscription, seekTo, bucket).catch((error: unknown) => {
+    const why = `Events that were quarantined or split may run again, and could not be listed: ${messageOf(error)}`;
+    if (!options.withoutStore) throw cannotKnow(why);
+    warnings.push(why);
+    return [];
   });
-  return { ...prepared, seekTo, snapshot: name };
+  if (setAside.length > 0 && !options.withoutStore)
+    throw cannotKnow(`${setAside.length} event(s) that someone quarantined or split may run again.`);
+
+  const forget = { subscription: identityOf(subscription), since, until: until ?? new Date(), seekTo };
+  return {
+    rewind: { ...(await outlineOf(target, +seekTo)), forget, setAside, warnings },
+    async act() {
+      const { name, latestSeek } = await takeSnapshot(live, subscription.path, { hasStore: false });
+      const time = new Date(Math.min(+seekTo, latestSeek));
+      await seek(connection, subscription.path, { time: time.toISOString() }).catch((error: Error) => {
+        throw new Error(`${error.message} If the seek took place after all, --undo ${shortName(name)} goes back.`);
+      });
+      return { seekTo: time, snapshot: name };
+    },
+  };
 }
 
-/** The subscription, and the snapshot that `rewind` took of it. */
+async function withStore(
+  live: LiveProject,
+  target: Target,
+  store: ServiceStore,
+  options: RewindOptions,
+): Promise<PreparedRewind> {
+  const { subscription, connection } = target;
+  const { onProgress } = options;
+  const identity = requireIdentity(subscription);
+  const keys = await store.client.blockedKeys(identity);
+  const earlier = (await readPlan(store, rewindIdOf(identity))) ?? (await sameAsLast(store, identity, options));
+  const surveyed = earlier ? undefined : await seekTimeByStore(target, { store, identity }, options);
+  const seekTo = earlier?.seekTo ?? surveyed?.seekTo ?? Date.now();
+  const setAside = await setAsideSince(live, subscription, new Date(seekTo), options.bucket);
+  const awaited = keys.reduce((sum, key) => sum + (key.awaited ?? 0), 0);
+  const seekBack = (plan: Plan): Promise<void> =>
+    seek(connection, subscription.path, { time: new Date(plan.seekTo).toISOString() });
+
+  /** Pauses the consumers, so that no event is handled between the survey and the seek. */
+  async function begin(): Promise<Plan> {
+    const { since, until, backlogAgeMs, keepOrder } = options;
+    const { name, latestSeek } = await takeSnapshot(live, subscription.path, { hasStore: true });
+    const plan = {
+      since,
+      until,
+      backlogAgeMs,
+      keepOrder,
+      startedAt: new Date(),
+      snapshot: name,
+      seekTo: Math.min(seekTo, latestSeek),
+    };
+    await store.writePlan(rewindIdOf(identity), JSON.stringify(plan));
+    return plan;
+  }
+
+  async function checkAgain(plan: Plan): Promise<Plan> {
+    try {
+      await store.awaitHandlers(() => onProgress?.(0, 1, "waiting for running handlers"));
+      const found = await seekTimeByStore(target, { store, identity }, plan, plan.seekTo);
+      return { ...plan, seekTo: found.seekTo, events: found.events };
+    } catch (error) {
+      await store.writePlan(rewindIdOf(identity), undefined);
+      throw error;
+    }
+  }
+
+  async function finish(begun: Plan): Promise<Plan> {
+    const plan = begun.events === undefined ? await checkAgain(begun) : begun;
+    try {
+      await store.writePlan(rewindIdOf(identity), JSON.stringify(plan));
+      await recordSetAside(
+        store,
+        identity,
+        await setAsideSince(live, subscription, new Date(plan.seekTo), options.bucket),
+      );
+      await keepPlaces(store, identity, plan, (done) => onProgress?.(done, plan.events ?? done, "events lined up"));
+      // An ack that landed after the seek would take its message away again.
+      await sleep(options.waitMs ?? ACKS_MS);
+      await seekBack(plan);
+      await store.writePlan(lastRewindIdOf(identity), JSON.stringify({ ...plan, finishedAt: new Date() }));
+      await store.writePlan(rewindIdOf(identity), undefined);
+    } catch (error) {
+      const next = `The consumers stay paused until you run this again, or --undo ${shortName(plan.snapshot)}.`;
+      throw new Error(`${messageOf(error)} ${next}`, { cause: error });
+    }
+    return plan;
+  }
+
+  const old =
+    "Some records are from before 0.3.0 and name no key. Stop the consumers first, or those events can be overtaken.";
+  return {
+    rewind: {
+      ...(await outlineOf(target, seekTo)),
+      events: earlier?.finishedAt ? awaited : (earlier?.events ?? surveyed?.events),
+      blockedKeys: keys.filter(({ released }) => !released).length,
+      earlier: earlier && (earlier.finishedAt ? "finished" : "unfinished"),
+      setAside,
+      warnings: surveyed?.withoutKey ? [RETENTION_WARNING, old] : [RETENTION_WARNING],
+    },
+    async act() {
+      if (earlier?.finishedAt && awaited > 0) await seekBack(earlier);
+      const plan = earlier?.finishedAt ? earlier : await finish(earlier ?? (await begin()));
+      return { seekTo: new Date(plan.seekTo), snapshot: plan.snapshot };
+    },
+  };
+}
+
+/** The last rewind, if this is a second run of it. Any other span that holds its end would run its events a third time. */
+async function sameAsLast(store: ServiceStore, identity: string, { since, until }: Request): Promise<Plan | undefined> {
+  const last = await readPlan(store, lastRewindIdOf(identity));
+  if (!last?.finishedAt) return undefined;
+  if (+last.since === +since && last.until?.getTime() === until?.getTime()) return last;
+  if (since >= last.startedAt || (until && until <= last.startedAt)) return undefined;
+  const [from, at] = [last.since.toISOString(), last.startedAt.toISOString()];
+  throw new Error(
+    `what was handled since ${from} was rewound at ${at}, and this would run it a third time. ` +
+      `To finish that rewind, use --since ${from}. If the fix did not work, use --since ${at}`,
+  );
+}
+
+async function outlineOf(
+  { connection, subscription: { path }, earliest }: Target,
+  seekTo: number,
+): Promise<Pick<Rewind, "subscription" | "earliest" | "seekTo" | "deliveries">> {
+  const sent = await readMetric(connection, "deliveries", path, Date.now() - seekTo).catch(tolerate(403, 404));
+  const deliveries = sent?.length ? sent.reduce((sum, { value }) => sum + value, 0) : undefined;
+  return { subscription: path, earliest, seekTo: new Date(seekTo), deliveries };
+}
+
+export interface PreparedUndo {
+  readonly subscription: string;
+  readonly snapshot: string;
+  /** Resolves to how many events had not run again yet, and now will not. */
+  readonly act: () => Promise<number>;
+}
+
 export async function prepareUndo(
   live: LiveProject,
-  name: string,
-  snapshot: string,
-): Promise<{ subscription: string; snapshot: string }> {
-  const { path } = await findSubscription(live, name);
-  const found = await live.snapshot(`projects/${projectOf(path)}/snapshots/${shortName(snapshot)}`);
-  // A sibling's snapshot would ack what only the sibling had handled.
-  if (found.labels?.[OWNER_LABEL] !== tokenOf(path))
-    throw new UsageError(`--undo: \`rewind\` did not take ${snapshot} of ${shortName(path)}`);
-  return { subscription: path, snapshot: found.name };
-}
-
-export async function seek(
-  connection: Connection,
-  subscription: string,
-  body: { time: string } | { snapshot: string },
-): Promise<void> {
-  await connection.call({
-    api: "pubsub",
-    path: `v1/${encodeName(subscription)}:seek`,
-    body,
-    action: `seek ${subscription}`,
-    role: "roles/pubsub.editor",
-  });
+  { name, snapshot: given, store }: Pick<RewindOptions, "name" | "store"> & { readonly snapshot: string },
+): Promise<PreparedUndo> {
+  const subscription = await findSubscription(live, name);
+  const { path } = subscription;
+  if (!store) {
+    const snapshot = await ownSnapshot(live, path, given);
+    return { subscription: path, snapshot, act: () => seek(live.connection, path, { snapshot }).then(() => 0) };
+  }
+  // The records still stand, so what the seek brings again is dropped as a repeat, and no seek back is needed.
+  const identity = requireIdentity(subscription);
+  const plan = (await readPlan(store, rewindIdOf(identity))) ?? (await readPlan(store, lastRewindIdOf(identity)));
+  if (!plan || shortName(plan.snapshot) !== shortName(given))
+    throw new UsageError(
+      `--undo: the last rewind that ${store.address} knows of is ${plan ? shortName(plan.snapshot) : "none"}`,
+    );
+  const act = async (): Promise<number> => {
+    const givenUp = await giveUpPlaces(store, identity);
+    await store.writePlan(rewindIdOf(identity), undefined);
+    if (plan.finishedAt && givenUp === plan.events) await store.writePlan(lastRewindIdOf(identity), undefined);
+    return givenUp;
+  };
+  return { subscription: path, snapshot: plan.snapshot, act };
 }

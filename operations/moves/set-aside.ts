@@ -1,10 +1,10 @@
-// The events that someone took off a drain for good. No deduplication record stands for them.
+// The events that someone quarantined or split, and that a seek would deliver again.
 import { eventIdOf } from "../../client/attributes";
 import type { Subscription } from "../../model/topology";
-import { messageOf } from "../../text/errors";
-import { toLetter } from "../dlq/letter";
-import { findQueue } from "../dlq/queue";
+import { BUCKET_LABEL } from "../../table/expand/pubsub";
 import { selector } from "../dlq/content/selection";
+import { isDrill, isReminder, toLetter } from "../dlq/letter";
+import { findQueue } from "../dlq/queue";
 import { Archive } from "../dlq/storage/archive";
 import type { LiveProject } from "../project";
 
@@ -12,6 +12,9 @@ export interface SetAside {
   /** The ID of the event's quarantine record. */
   readonly id: string;
   readonly eventId: string;
+  readonly key?: string;
+  readonly publishedAt: Date;
+  readonly isSplit: boolean;
   readonly reason: string;
 }
 
@@ -20,31 +23,25 @@ export async function setAsideSince(
   subscription: Subscription,
   since: Date,
   bucket?: string,
-): Promise<{ setAside: SetAside[]; warning?: string }> {
-  if (!subscription.deadLetter) return { setAside: [] };
-  try {
-    const queue = await findQueue(live.connection, { name: subscription.path, live });
-    const archive = await Archive.open(queue, { bucket });
-    const restored = await archive.ids("restored");
-    const isOwn = selector(queue);
-    const read = async (id: string): Promise<SetAside[]> => {
-      const record = await archive.read(id);
-      if (!record) return [];
-      const { message, reason } = record;
-      const letter = toLetter(message, queue);
-      return isOwn(letter) && letter.originalTime >= since.getTime()
-        ? [{ id, eventId: eventIdOf(letter), reason }]
-        : [];
-    };
-    const ids: string[] = [];
-    for await (const { id, createdAt } of archive.list("quarantine"))
-      if (createdAt >= since && !restored.has(id)) ids.push(id);
-    const found = await Promise.all(ids.map((id) => archive.inTurn(read, id)));
-    return { setAside: found.flat() };
-  } catch (error) {
-    return {
-      setAside: [],
-      warning: `Events that were quarantined or split will run again, and could not be listed: ${messageOf(error)}`,
-    };
-  }
+): Promise<SetAside[]> {
+  if (!subscription.deadLetter) return [];
+  const queue = await findQueue(live.connection, { name: subscription.path, live });
+  if (!bucket && !queue.drain.labels[BUCKET_LABEL]) return [];
+  const archive = await Archive.open(queue, { bucket });
+  const restored = await archive.ids("restored");
+  const isOwn = selector(queue, { since });
+  const read = async (id: string): Promise<SetAside[]> => {
+    const record = await archive.read(id);
+    const letter = record && toLetter(record.message, queue);
+    if (!letter || !isOwn(letter) || isDrill(letter) || isReminder(letter)) return [];
+    const { orderingKey: key, originalTime } = letter;
+    const { split, reason } = record;
+    return [
+      { id, eventId: eventIdOf(letter), key, publishedAt: new Date(originalTime), isSplit: Boolean(split), reason },
+    ];
+  };
+  const ids: string[] = [];
+  for await (const { id, createdAt } of archive.list("quarantine"))
+    if (createdAt >= since && !restored.has(id)) ids.push(id);
+  return (await archive.inTurn.map(ids, read)).flat();
 }

@@ -1,6 +1,6 @@
 // Lets the rules, which do no I/O, ask a live project. Only what a rule really asks for is fetched.
 import type { Check, Finding } from "../../model/judge";
-import type { Facts } from "../../model/rules/support/facts";
+import type { Facts, Traffic } from "../../model/rules/support/facts";
 import { Unseen, type Answer } from "../../model/unknown";
 import { HOUR } from "../../text/duration";
 import { readBacklogs, readSeries, type Connection } from "../google";
@@ -12,7 +12,7 @@ class Fetching {
 }
 
 /** `alertsProject` has a metrics scope that includes the project, so its policies count too. */
-export function liveFacts(live: LiveProject, alertsProject?: string): Facts {
+export function liveFacts(live: LiveProject, alertsProject?: string, stored?: Traffic["stored"]): Facts {
   const answers = new Map<string, unknown>();
   const fetched = <T>(question: string, ask: () => Promise<T>): Answer<T> => {
     if (answers.has(question)) return answers.get(question) as Answer<T>;
@@ -33,6 +33,7 @@ export function liveFacts(live: LiveProject, alertsProject?: string): Facts {
       [...new Set([project, alertsProject ?? project])].map((id) => fetched(`alerts of ${id}`, () => live.alerts(id))),
     traffic: {
       project: live.project,
+      stored,
       backlogs: () => fetched("backlogs", () => readBacklogs(live.connection)),
       ackedWithin: (seconds) => fetched(`acks within ${seconds}`, () => ackedWithin(seconds, live.connection)),
     },

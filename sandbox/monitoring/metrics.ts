@@ -6,6 +6,8 @@ type Labels = Record<string, string>;
 
 const METRIC_PREFIX = "pubsub.googleapis.com/subscription/";
 const REGION = { region: "sandbox" };
+/** It holds nothing, and reports only while the other region is missing. */
+const EMPTY_REGION = { region: "sandbox-empty" };
 
 /** One time series, sampled at each whole minute of model time. */
 export interface Series {
@@ -25,6 +27,8 @@ interface Sample {
   oldestAt?: number;
   /** The gauges have no point before this minute. */
   readonly gapUntil: number;
+  /** Whether that gap is one region's, so that the gauges by region still report the other. */
+  readonly isPartial: boolean;
   readonly counts: Map<string, number>;
 }
 
@@ -70,6 +74,11 @@ export class History {
         const sample = this.samples[this.indexAt(minute)];
         return sample && minute >= sample.gapUntil ? read(sample, Math.min(minute * MINUTE, now)) : undefined;
       });
+      if (labels !== REGION) continue;
+      this.define(`${name} empty`, name, "GAUGE", EMPTY_REGION, (minute) => {
+        const sample = this.samples[this.indexAt(minute)];
+        return sample?.isPartial && sample.depth !== undefined && minute < sample.gapUntil ? 0 : undefined;
+      });
     }
   }
 
@@ -109,10 +118,21 @@ export class History {
     const minute = Math.floor(at / MINUTE) + 1;
     const last = this.samples.at(-1);
     if (last && last.minute >= minute) return last;
-    const gapUntil = last && last.gapUntil >= minute ? last.gapUntil : minute + this.harsh.roll("metricGaps");
-    const sample = { ...last, minute, gapUntil, counts: new Map<string, number>() };
+    const gap = last && last.gapUntil >= minute ? last : this.newGap(minute);
+    const sample = {
+      ...last,
+      minute,
+      gapUntil: gap.gapUntil,
+      isPartial: gap.isPartial,
+      counts: new Map<string, number>(),
+    };
     this.samples.push(sample);
     return sample;
+  }
+
+  private newGap(minute: number): Pick<Sample, "gapUntil" | "isPartial"> {
+    const whole = this.harsh.roll("metricGaps");
+    return { gapUntil: minute + (whole || this.harsh.roll("missingRegions")), isPartial: !whole };
   }
 
   private indexAt(minute: number): number {

@@ -57,12 +57,13 @@ export function alertText(key: AlertKey, { name, project }: ManagedResource, sou
   const paragraphs = [
     meaning,
     listOf(sources),
+    "Run this in the folder of the Pulumi project that made this alert, after `npm ci`:",
     [
       "```",
       ...commands.map((command) => `${OUR_COMMAND} ${command.replace("NAME", name)} --project ${project}`),
       "```",
     ].join("\n"),
-    "The next steps are in docs/runbook.md of the reliable-pubsub package.",
+    "It prints the next steps. In that folder, node_modules/reliable-pubsub/docs/runbook.md has them all.",
   ];
   return {
     title: `${title}: ${name}`,

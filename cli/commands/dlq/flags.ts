@@ -22,9 +22,7 @@ export const QUEUE = [
   new Option("--json", "print the result as JSON"),
 ] as const;
 
-/** Of every command that reads the drain. */
-export const READING = [
-  ...QUEUE,
+export const DRAIN_READING = [
   new Option("--bucket <name>", "the quarantine bucket (default: the drain's label)").argParser(values.bucket),
   new Option("--without-lease", "go on if the drain's lease cannot be taken; nobody else may work on the drain"),
   new Option(
@@ -32,6 +30,9 @@ export const READING = [
     `the quiet period: how long pulls must bring nothing new (default: ${DEFAULT_WAIT_MS / 1000}s)`,
   ).argParser(values.milliseconds),
 ] as const;
+
+/** Of every command that reads the drain. */
+export const READING = [...QUEUE, ...DRAIN_READING] as const;
 
 /** Of every command that changes something. */
 export const CHANGING = [
@@ -62,6 +63,7 @@ export const ORDER = [
 export const SENDING = [
   ...CHANGING,
   new Option("--rate <n>", "at most this many messages a second").argParser(values.rate),
+  new Option("--allow-retransform", "send even what a transform of the topic or the subscription has changed once"),
   ...ROUTING,
   ...ORDER,
   REDACT,
@@ -80,6 +82,9 @@ export const CONDITIONS = [
   condition("--id <id>", "this message ID, as peek shows it; may be repeated").argParser(values.list),
   condition("--key <key>", "this ordering key; may be repeated").argParser(values.repeated),
   condition("--attribute <name=value>", "this attribute; may be repeated").argParser(values.attribute),
+  condition("--where <path=value>", "this value in a JSON body, as in customer.id=C-42; may be repeated").argParser(
+    values.attribute,
+  ),
   condition("--since <time>", "first published at or after this time, or this long ago").argParser(values.time),
   condition("--until <time>", "first published before this time, or this long ago").argParser(values.time),
 ] as const;
@@ -98,10 +103,10 @@ export const SELECTING = [
 type SelectionFlags = ValuesOf<typeof SELECTING>;
 
 export function conditionsOf(flags: SelectionFlags): Selection {
-  const { id, idsFrom, cause, error, key, attribute, since, until, limit } = flags;
+  const { id, idsFrom, cause, error, key, attribute, where, since, until, limit } = flags;
   if (since && until && since >= until) throw new UsageError("--since is not before --until, so nothing can match");
   const ids = idsFrom ? [...(id ?? []), ...idsFrom.flatMap(idsIn)] : id;
-  return { ids, causes: cause, errors: error, keys: key, attributes: attribute, since, until, limit };
+  return { ids, causes: cause, errors: error, keys: key, attributes: attribute, fields: where, since, until, limit };
 }
 
 function idsIn(file: string): string[] {
@@ -117,6 +122,6 @@ export function selectionOf(flags: SelectionFlags): Selection {
   const selection = conditionsOf(flags);
   if (flags.all || Object.values(selection).some(Boolean)) return selection;
   throw new UsageError(
-    "say which messages, with --all, --cause, --error, --id, --ids-from, --key, --attribute, --since, --until or --limit",
+    "say which messages, with --all, --cause, --error, --id, --ids-from, --key, --attribute, --where, --since, --until or --limit",
   );
 }

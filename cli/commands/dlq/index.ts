@@ -1,4 +1,5 @@
 import type { Command } from "@commander-js/extra-typings";
+import { defineDiscard } from "./discard";
 import { defineDrill } from "./drill";
 import { defineLogs } from "./logs";
 import { definePeek } from "./peek";
@@ -15,6 +16,7 @@ export function define(command: Command): void {
   defineSplit(command);
   defineQuarantine(command);
   defineRestore(command);
+  defineDiscard(command);
   defineDrill(command);
   command.addHelpText("after", "\nFrom an alert: peek, then the commands that it prints. See docs/runbook.md.");
 }

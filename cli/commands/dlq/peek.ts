@@ -4,10 +4,11 @@ import { Option, type Command } from "@commander-js/extra-typings";
 import { peek, type Peek, type PeekedGroup, type PeekedMessage } from "../../../operations/dlq/commands/peek";
 import { adviceInBucket, adviceOnDrain, adviceOnSharedKeys, hasNoReason } from "../../../operations/dlq/content/advice";
 import { firstLine } from "../../../operations/dlq/content/causes";
+import type { Group } from "../../../operations/dlq/content/groups";
 import { DEFAULT_PEEK_LIMIT } from "../../../operations/dlq/options";
 import { printable } from "../../../text/printable";
 import { addFlags, type ValuesOf } from "../../flags";
-import { count, present, print, printJson, warn } from "../../output";
+import { count, note, present, print, printJson, warn } from "../../output";
 import * as values from "../../values";
 import { CONDITIONS, conditionsOf, NAME_HELP, READING, REDACT, subcommand, WIDTH } from "./flags";
 import { describeReading, titleOf } from "./report";
@@ -30,6 +31,7 @@ type PeekFlags = ValuesOf<typeof FLAGS>;
 const SCREEN = { columns: 120, rows: 50 };
 /** For the typed command, the banner, the next prompt and the line about smaller causes. */
 const SPARE_ROWS = 6;
+const FIRST_GROUPS = 5;
 const MAX_GROUPS = 20;
 
 export function definePeek(dlq: Command): void {
@@ -37,7 +39,16 @@ export function definePeek(dlq: Command): void {
   addFlags(command.argument("<name>", NAME_HELP), FLAGS).action((name, flags) => {
     const select = conditionsOf(flags);
     return inSession(name, flags, async (session) => {
-      const found = await peek(session.connection, { ...flags, ...session.options, select }).finally(session.clearBar);
+      const onFirstGroups = (groups: readonly Group[]): void => {
+        session.clearBar();
+        const first = groups
+          .slice(0, FIRST_GROUPS)
+          .flatMap((group) => [`  ${titleOf(group, "message", groups)}`, `    ${printable(group.pattern)}`]);
+        note(["So far, while it reads on:", ...first, ""].join("\n"));
+      };
+      const found = await peek(session.connection, { ...flags, ...session.options, select, onFirstGroups }).finally(
+        session.clearBar,
+      );
       const more = found.complete ? [] : ["There are more; --limit reads further."];
       const result = { ...found, notes: [...found.notes, ...more] };
       if (found.reading?.doubt) process.exitCode = 1;
@@ -50,11 +61,20 @@ export function definePeek(dlq: Command): void {
 
 /** Adds peek's own selection to each suggested command, so that none reaches past what was looked at. */
 function narrowed(session: Session, flags: PeekFlags): Session {
-  const { id, idsFrom, error, key, attribute = {}, since, until } = flags;
-  const attributes = Object.entries(attribute).map((pair) => pair.join("="));
+  const { id, idsFrom, error, key, attribute, where, since, until } = flags;
+  const pairs = (values: object = {}): string[] => Object.entries(values).map((pair) => pair.join("="));
   // Standard input has been used up, and the next command may run in another folder.
   const files = idsFrom?.map((file) => (file === "-" ? "FILE" : resolve(file)));
-  const given = { id: id?.join(), "ids-from": files, error, key, attribute: attributes, since, until };
+  const given = {
+    id: id?.join(),
+    "ids-from": files,
+    error,
+    key,
+    attribute: pairs(attribute),
+    where: pairs(where),
+    since,
+    until,
+  };
   const conditions = Object.entries(given).flatMap(([name, value]) =>
     [value ?? []].flat().flatMap((each) => [`--${name}`, each instanceof Date ? each.toISOString() : each]),
   );
@@ -90,11 +110,13 @@ function screenOf(result: Peek, flags: PeekFlags, session: Session): string[] {
 
 const totalOf = (groups: readonly PeekedGroup[]): number => groups.reduce((sum, group) => sum + group.count, 0);
 
-function headlineOf({ drain, groups, seen, complete, reading }: Peek, { quarantined }: PeekFlags): string {
+function headlineOf({ drain, groups, seen, complete, reading, twins }: Peek, { quarantined }: PeekFlags): string {
   const total = totalOf(groups);
   const amount = count(total, quarantined ? "quarantined message" : "message");
   const causes = total > 0 ? `, ${count(groups.length, "cause")}` : "";
-  if (complete) return `${drain}: ${amount}${causes}${seen > total ? `, and ${seen - total} not selected` : ""}.`;
+  const others = seen - total - twins;
+  const rest = present([twins > 0 && count(twins, "twin"), others > 0 && `${others} not selected`]);
+  if (complete) return `${drain}: ${amount}${causes}${rest.map((each) => `, and ${each}`).join("")}.`;
   const depth =
     reading?.counted && reading.counted > total ? ` of about ${reading.counted.toLocaleString("en-US")}` : "";
   return `${drain}: the first ${amount}${depth}${causes}.`;

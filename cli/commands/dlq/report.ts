@@ -87,6 +87,7 @@ function describe(outcome: AnyOutcome): string[] {
       ({ result, count: amount, ids, reason }) => `${amount} ${result} (${some(ids, amount)}): ${reason}`,
     ),
     notFound.length > 0 && `Not found, or not selected: ${some(notFound, notFound.length)}.`,
+    outcome.twins > 0 && `${count(outcome.twins, "message")} repeated another, and went with it as one event.`,
     arrivedLater > 0 && `${count(arrivedLater, "message")} arrived after the start, and stayed.`,
     overtaking > 0 &&
       `${count(overtaking, "message")} ${outcome.dryRun ? "would overtake" : "overtook"} an earlier one of the same key, as --no-keep-order allows.`,

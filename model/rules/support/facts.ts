@@ -37,6 +37,18 @@ export interface Traffic {
   backlogs(): Answer<ReadonlyMap<string, { readonly depth: number; readonly oldestAgeSeconds?: number }>>;
   /** The names of the subscriptions on which a consumer has acked lately. */
   ackedWithin(seconds: number): Answer<ReadonlySet<string>>;
+  /** With `--store`: what waits there, by the subscription's path. */
+  readonly stored?: ReadonlyMap<string, StoredKeys>;
+}
+
+/** What waits in a consumer's store. */
+export interface StoredKeys {
+  /** Keys that need a person. */
+  readonly blockedKeys: number;
+  readonly savedEvents: number;
+  readonly oldest?: { readonly key: string; readonly eventId: string; readonly since: Date };
+  /** Its consumers are paused. */
+  readonly isRewinding: boolean;
 }
 
 export function watchersOf(series: Series, facts: Facts): Answer<Watcher>[] {

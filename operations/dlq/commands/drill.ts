@@ -120,7 +120,7 @@ async function sendUnderLease(
       result.stopped = "It was not confirmed.";
       return;
     }
-    await route.publish([message], lease);
+    await route.publish([message], { lease });
     result.message = "unknown";
   } finally {
     await lease.release();

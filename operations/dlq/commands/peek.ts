@@ -3,6 +3,7 @@ import { tolerate, type Connection } from "../../google";
 import type { Letter } from "../letter";
 import { CAUSE_PREFIXES } from "../content/causes";
 import { DEFAULT_PEEK_LIMIT, type ReadOptions } from "../options";
+import { Twins } from "../ordering/twins";
 import { Notes } from "../problems";
 import { findQueue, type Queue, type QueueOptions } from "../queue";
 import { Groups, shownReason, type Group } from "../content/groups";
@@ -17,6 +18,8 @@ export interface PeekOptions extends QueueOptions, ReadOptions, PreviewOptions, 
   readonly select?: Selection;
   /** Reads the bucket instead of the drain. */
   readonly quarantined?: boolean;
+  /** Called once, soon after the first letter, if the reading is still going on. */
+  readonly onFirstGroups?: (groups: readonly Group[]) => void;
 }
 
 export interface PeekedMessage {
@@ -49,7 +52,11 @@ export interface Peek extends Omit<Scan, "reading">, Partial<Pick<Scan, "reading
   readonly groups: readonly PeekedGroup[];
   /** Keys that have dead letters of more than one cause. */
   readonly mixedKeys: number;
+  /** Dead letters that repeat one which is shown. */
+  readonly twins: number;
 }
+
+const FIRST_GROUPS_MS = 500;
 
 /** Sees one letter, and returns whether to read on. */
 type Look = (letter: Letter, record?: QuarantineRecord) => boolean;
@@ -62,12 +69,20 @@ export async function peek(connection: Connection, options: PeekOptions): Promis
   const groups = new Groups(previewer);
   const members = new Map<Group, Members>();
   const causesByKey = new Map<string, Group | "mixed">();
+  const events = new Twins(queue);
+  let twins = 0;
+  let firstGroups: NodeJS.Timeout | undefined;
   let room = options.select?.limit ?? DEFAULT_PEEK_LIMIT;
 
   const look: Look = (letter, record) => {
     if (!isSelected(letter)) return true;
     if (room <= 0) return false;
+    if (events.hasSeveral(events.add(letter))) {
+      twins++;
+      return true;
+    }
     room--;
+    firstGroups ??= setTimeout(() => options.onFirstGroups?.(groups.sorted()), FIRST_GROUPS_MS);
     const { source, orderingKey } = letter;
     const group = groups.add(letter);
     const found = members.get(group) ?? { source, messages: [] };
@@ -80,13 +95,14 @@ export async function peek(connection: Connection, options: PeekOptions): Promis
     }
     return true;
   };
-  const read = options.quarantined
-    ? await readBucket(queue, options, look)
-    : await scan(queue, { ...options, command: "peek" }, look);
+  const reading = options.quarantined
+    ? readBucket(queue, options, look)
+    : scan(queue, { ...options, command: "peek" }, look);
+  const read = await reading.finally(() => clearTimeout(firstGroups));
 
   const completed = groups.sorted().map((group) => complete(queue, group, members.get(group)));
   const mixedKeys = [...causesByKey.values()].filter((group) => group === "mixed").length;
-  return { drain: queue.drain.name, ...read, groups: await Promise.all(completed), mixedKeys };
+  return { drain: queue.drain.name, ...read, groups: await Promise.all(completed), mixedKeys, twins };
 }
 
 /** A group's messages, and the full name of their source. */

@@ -60,7 +60,7 @@ export class Quarantine {
       });
     }
     return {
-      targets: [this.archive.address, ...audience.approve(this.run.notes, this.options)],
+      targets: [this.archive.address, ...audience.approve(this.options)],
       act: () => pass.inAnyOrder(BATCH, (letters) => this.moveAll(letters)),
     };
   };
@@ -85,7 +85,7 @@ export class Quarantine {
     const obstacle = await run.record(archive, letter, { reason, ticket });
     if (obstacle) return obstacle;
     try {
-      if (skip && !run.options.dryRun) await archive.inTurn(() => skip.route.publish([skip.message], run.lease));
+      if (skip && !run.options.dryRun) await archive.inTurn(() => skip.route.publish([skip.message], run));
     } catch (error) {
       return new Obstacle(messageOf(error));
     }

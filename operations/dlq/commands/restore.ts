@@ -65,7 +65,7 @@ export async function restore(connection: Connection, options: RestoreOptions): 
         run.notes.warn("The key of a record that cannot be read is unknown, so its later messages may overtake it.");
     },
   });
-  const sender = new Sender(run, router, options);
+  const sender = new Sender(run, router, { ...options, restores: true });
   const outcome = await run.work({ source, prepare: sender.prepare });
   return { ...outcome, ...sender.findings };
 }
@@ -82,7 +82,8 @@ async function readDrain(run: Run, archive: Archive): Promise<CompactMap> {
   };
   const { reading, notes } = await scan(queue, { ...options, command: "restore", signal, lease }, async (letter) => {
     ids.add(letter.id);
-    if (letter.orderingKey && !(await hasRecord(letter))) await run.offer(letter, { selected: false });
+    if (letter.orderingKey && !(await hasRecord(letter)))
+      await run.offer(letter, { selected: false, isElsewhere: true });
     return true;
   });
   for (const note of notes) run.notes.add(note);

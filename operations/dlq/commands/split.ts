@@ -50,7 +50,7 @@ export async function split(connection: Connection, options: SplitOptions): Prom
       await pacer.wait(request.length, run.signal);
       if (run.signal.aborted) throw new Error("It was interrupted.");
       const messages = request.map(({ message }) => message);
-      await request[0].route.publish(messages, run.lease);
+      await request[0].route.publish(messages, run);
       progress.published += request.length;
       options.onProgress?.(progress.published, parts.length, "parts published");
     }
@@ -61,11 +61,13 @@ export async function split(connection: Connection, options: SplitOptions): Prom
     assert(letter, "A pass is never empty.");
     const route = await router.routeOf(letter);
     if (route instanceof Obstacle) throw staysOnDrain(letter, route.reason);
+    const retransform = route.retransformOf(letter, options);
+    if (retransform) throw staysOnDrain(letter, retransform.reason);
     const bodies = "field" in into ? cutArray(letter.data, into.field, into.size) : into;
     const parts = addressParts(letter, bodies, route);
     const audience = new Audience();
     for (const part of parts) audience.add(part);
-    const targets = audience.approve(run.notes, options);
+    const targets = audience.approve(options);
     const manifest = {
       ...("field" in into && into),
       parts: bodies.map((data, index) => ({ eventId: partIdOf(letter, index), sha256: hash("sha256", data) })),

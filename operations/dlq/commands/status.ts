@@ -1,7 +1,10 @@
-import { subscriptionPath } from "../../../model/paths";
+import { shortName, subscriptionPath } from "../../../model/paths";
+import type { StoredKeys } from "../../../model/rules/support/facts";
 import type { Subscription } from "../../../model/topology";
 import { readBacklog, readBacklogs, type Connection } from "../../google";
 import { LiveProject } from "../../project";
+import { storedKeysOf } from "../../store/blocked";
+import type { ServiceStore } from "../../store/service-store";
 import { findQueue, isDrain, type QueueOptions } from "../queue";
 
 export interface QueueStatus {
@@ -22,11 +25,17 @@ export interface Status {
   readonly queues: readonly QueueStatus[];
   /** Dead-letter topics that have no subscription in this project, or only detached ones. */
   readonly undrained: readonly string[];
+  /** With a store: the subscriptions that have keys or events waiting there, or a rewind under way. */
+  readonly stored?: readonly (StoredKeys & { readonly subscription: string })[];
+}
+
+export interface StatusOptions extends Partial<QueueOptions> {
+  readonly store?: ServiceStore;
 }
 
 /** One queue, or all of the project's. It pulls nothing. */
-export async function status(connection: Connection, options: Partial<QueueOptions> = {}): Promise<Status> {
-  const { name, live = new LiveProject(connection) } = options;
+export async function status(connection: Connection, options: StatusOptions = {}): Promise<Status> {
+  const { name, store, live = new LiveProject(connection) } = options;
   const all = name === undefined ? await live.subscriptions() : [];
   const drains: Subscription[] = [];
   for (const subscription of all) if (await isDrain(live, subscription)) drains.push(subscription);
@@ -51,5 +60,11 @@ export async function status(connection: Connection, options: Partial<QueueOptio
   const queues = (await Promise.all(drains.map(describe))).sort((a, b) => urgency(a) - urgency(b));
   const drained = new Set(all.filter(({ detached }) => !detached).map(({ topic }) => topic));
   const targets = new Set(all.flatMap((each) => each.deadLetter?.topic ?? []));
-  return { queues, undrained: [...targets].filter((topic) => !drained.has(topic)) };
+  const consumed = named ? (named.named ? [named.named] : named.sources) : all.filter((each) => !drains.includes(each));
+  const stored = store && (await storedKeysOf(store, consumed));
+  return {
+    queues,
+    undrained: [...targets].filter((topic) => !drained.has(topic)),
+    stored: stored && [...stored].map(([path, keys]) => ({ subscription: shortName(path), ...keys })),
+  };
 }

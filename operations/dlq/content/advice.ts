@@ -45,6 +45,7 @@ export function adviceOnDrain(group: Group, all: readonly Group[], guess?: Error
     source: sourceToName(group, all),
   });
   if (!cause) return advise("", "peek", "--error", "TEXT");
+  if (cause.startsWith(CAUSE_PREFIXES.reminder)) return advise(", to see those keys", "status", "--store", "URL");
   // This goes by the group's own kind: a guess from the logs is too little to take messages out of the flow by.
   if (isForQuarantine(group)) {
     const flags = ["--cause", cause, "--reason", kind === "unknown" ? "drill" : KIND_TITLES[kind].toLowerCase()];

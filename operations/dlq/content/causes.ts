@@ -2,7 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import { hash } from "node:crypto";
 import type { Json } from "../../../model/fields";
-import { errorOf, isDrill, type StoredMessage } from "../letter";
+import { errorOf, isDrill, isReminder, type StoredMessage } from "../letter";
 import { httpStatus, kindOf, type ErrorKind } from "./error-kinds";
 
 /** The word that starts a cause's name: that of the error's kind, or of a dead letter that has no error. */
@@ -15,6 +15,7 @@ export const CAUSE_PREFIXES = {
   unknown: "other",
   noReason: "shape",
   drill: "drill",
+  reminder: "blocked",
 } as const;
 
 export interface Cause {
@@ -115,6 +116,7 @@ export function causeOfError(error: string): Cause {
 
 export function causeOf(message: StoredMessage): Cause {
   if (isDrill(message)) return named("a drill", CAUSE_PREFIXES.drill);
+  if (isReminder(message)) return named("a reminder that keys are still blocked", CAUSE_PREFIXES.reminder);
   const error = errorOf(message);
   return error ? causeOfError(error) : named(shapeOf(message), CAUSE_PREFIXES.noReason);
 }

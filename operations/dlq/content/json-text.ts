@@ -85,6 +85,17 @@ export function stringAt(text: string, { start, end }: Span): string {
   return text[start] === '"' ? String(JSON.parse(text.slice(start, end))) : "";
 }
 
+/** A string's value, or any other value's text. Of a repeated key the last counts, as it does for `JSON.parse`. */
+export function valueAt(text: string, path: readonly string[]): string | undefined {
+  let span = rootOf(text);
+  for (const key of path) {
+    const parent = span;
+    span = undefined;
+    for (const child of parent ? childrenOf(text, parent) : []) if (child.key === key) span = child;
+  }
+  return span && (text[span.start] === '"' ? stringAt(text, span) : text.slice(span.start, span.end));
+}
+
 /** The keys of `a.b[0].c`, or of the pointer `/a/b/0/c`. `.` and `$` are the whole body. */
 export function parsePath(path: string): string[] {
   if (!path.startsWith("/"))

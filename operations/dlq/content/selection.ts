@@ -3,6 +3,7 @@ import { wasCalled } from "../../../model/moves";
 import { errorOf, type Letter } from "../letter";
 import type { Queue } from "../queue";
 import { causeOf } from "./causes";
+import { parsePath, textOf, valueAt } from "./json-text";
 
 /** A dead letter must meet every condition that is given. With none, all are selected. */
 export interface Selection {
@@ -15,6 +16,8 @@ export interface Selection {
   /** Any of these ordering keys. */
   readonly keys?: readonly string[];
   readonly attributes?: Attributes;
+  /** By its path, the value of a field of a JSON body: a string as it reads, and any other value as it is written. */
+  readonly fields?: Readonly<Record<string, string>>;
   /** First published at or after this time. */
   readonly since?: Date;
   /** First published before this time. */
@@ -30,6 +33,7 @@ export function selector({ named, isShared }: Queue, selection: Selection = {}):
   const ids = selection.ids && new Set(selection.ids);
   const keys = selection.keys && new Set(selection.keys);
   const attributes = Object.entries(selection.attributes ?? {});
+  const fields = Object.entries(selection.fields ?? {}).map(([path, value]) => ({ path: parsePath(path), value }));
   // A letter that names no source belongs to the named one only if no other shares the queue.
   const isFromNamed = ({ source }: Letter): boolean => !named || (source ? wasCalled(named, source) : !isShared);
   return (letter) =>
@@ -40,7 +44,8 @@ export function selector({ named, isShared }: Queue, selection: Selection = {}):
     (!since || letter.originalTime >= since.getTime()) &&
     (!until || letter.originalTime < until.getTime()) &&
     (!errors || errors.some((text) => errorOf(letter)?.toLowerCase().includes(text))) &&
-    (!causes || namesOf(letter).some((name) => causes.includes(name)));
+    (!causes || namesOf(letter).some((name) => causes.includes(name))) &&
+    fields.every(({ path, value }) => valueAt(textOf(letter.data) ?? "", path) === value);
 }
 
 /** The two names by which `causes` can select a message. */

@@ -4,7 +4,13 @@ import type { PrivateFile } from "../disk/private-file";
 import type { Letter } from "../letter";
 import { MAX_EXAMPLES } from "../options";
 import { bouncedFirst, bySeq, byText, byTime, isTie, positionOf } from "./original-order";
-import { isSelected, keyIn, laneOf, Pass, store, STUB_BYTES, TURN, type Stub } from "./pass";
+import { isSelected, keyIn, laneOf, Pass, store, STUB_BYTES, TURN, type SelectedStub, type Stub } from "./pass";
+import type { Twins } from "./twins";
+
+export interface Offer {
+  readonly selected: boolean;
+  readonly isElsewhere?: boolean;
+}
 
 export interface PassRules {
   /** The most messages to take, the oldest first. */
@@ -22,6 +28,8 @@ export interface Ties {
 /** Gathers dead letters as they come, in any order and any number, and puts them in their original order on disk. */
 export class Lineup {
   readonly ties: Ties = { count: 0, examples: [] };
+  /** By the ID of a letter of a pass, the IDs of its twins. They leave the drain with it. */
+  readonly twinIds = new Map<string, string[]>();
   private stubs: DiskList<Stub>;
   private selected = 0;
   /** How each lane with a bounced replay is ordered, since a bounced replay has lost its first publish time. */
@@ -30,6 +38,7 @@ export class Lineup {
   constructor(
     private readonly file: PrivateFile,
     private readonly memoryBytes: number,
+    private readonly twins: Twins,
   ) {
     this.stubs = this.emptyList();
   }
@@ -40,12 +49,13 @@ export class Lineup {
   }
 
   /** A letter that is not selected is added too, because the later letters of its key are behind it. */
-  add(letter: Letter, destination: string, { selected }: { readonly selected: boolean }): void {
+  add(letter: Letter, destination: string, { selected, isElsewhere }: Offer): void {
     const { id, time, seq, event, part, hasBounced } = positionOf(letter);
     const lane = laneOf(destination, letter.orderingKey);
     const hasKey = Boolean(letter.orderingKey);
     const extent = selected ? store(this.file, letter) : undefined;
-    this.stubs.push({ id, time, seq, event, part, hasBounced, lane, hasKey, extent });
+    const twins = this.twins.add(letter);
+    this.stubs.push({ id, time, seq, event, part, hasBounced, lane, hasKey, extent, twins, isElsewhere });
     if (hasKey && hasBounced) this.orders.set(lane, bySeq);
     if (selected) this.selected++;
   }
@@ -65,7 +75,10 @@ export class Lineup {
     const pass = new Pass(this.file, this.memoryBytes);
     let blockedLane: string | undefined;
     let previous: Stub | undefined;
-    await each(await this.byLane(stubs), (stub) => {
+    const asOne = await this.twinsAsOne(stubs);
+    await each(await this.byLane(stubs), (given) => {
+      const stub = asOne(given);
+      if (!stub) return;
       const isBehind = stub.lane === blockedLane;
       if (isSelected(stub) && takeShare(stub.lane) && !(stub.hasKey && holdsBack(stub.id, isBehind))) {
         if (isBehind) pass.overtaking++;
@@ -79,6 +92,29 @@ export class Lineup {
       }
     });
     return pass;
+  }
+
+  /** Gives a function that puts a selected letter in the place of the earliest of its twins, and drops the others. */
+  private async twinsAsOne(stubs: DiskList<Stub>): Promise<(stub: Stub) => Stub | undefined> {
+    const events = new Map<number | undefined, { ids: string[]; selected?: SelectedStub; isPlaced?: true }>();
+    if (this.twins.areAny) {
+      await each(stubs.range(), (stub) => {
+        if (!this.twins.hasSeveral(stub.twins)) return;
+        const event = events.get(stub.twins) ?? { ids: [] };
+        events.set(stub.twins, event);
+        if (isSelected(stub) && !event.selected) event.selected = stub;
+        else if (!stub.isElsewhere) event.ids.push(stub.id);
+      });
+    }
+    return (stub) => {
+      const event = events.get(stub.twins);
+      if (!event?.selected) return stub;
+      if (event.isPlaced) return undefined;
+      event.isPlaced = true;
+      const { id, extent } = event.selected;
+      this.twinIds.set(id, event.ids);
+      return { ...stub, id, extent };
+    };
   }
 
   private emptyList(): DiskList<Stub> {

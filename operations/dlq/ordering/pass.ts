@@ -15,6 +15,10 @@ export interface Stub extends Position {
   readonly hasKey: boolean;
   /** Where its content is. Only a selected letter's content is stored. */
   readonly extent?: Extent;
+  /** The number that its twins have too. */
+  readonly twins?: number;
+  /** It is not where the command takes its letters from, so it only has a place in line. */
+  readonly isElsewhere?: boolean;
 }
 
 export interface SelectedStub extends Stub {

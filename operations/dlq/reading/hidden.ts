@@ -1,4 +1,4 @@
-import { readMetric, type Sample } from "../../google";
+import { POINTS, readMetric, type Sample } from "../../google";
 import type { Queue } from "../queue";
 import { MIN_HOLD_SECONDS, type DrainLease } from "../storage/lease";
 
@@ -6,7 +6,7 @@ import { MIN_HOLD_SECONDS, type DrainLease } from "../storage/lease";
 export interface Reading {
   /** For how long pulls had to bring nothing new. */
   readonly quietSeconds: number;
-  /** The depth in Monitoring's newest sample, less what commands have taken off since. Absent with no fresh sample. */
+  /** The greatest depth in Monitoring's newest samples, less what commands have taken off since. Absent with no fresh sample. */
   readonly counted?: number;
   /** What may be left unseen, and why. */
   readonly doubt?: string;
@@ -25,7 +25,8 @@ export class HiddenMessages {
   private lostUntil = 0;
   /** The same for any failed pull, also one that came after the reading. */
   private anyLostUntil = 0;
-  private sample?: Sample;
+  /** The newest first. */
+  private samples: readonly Sample[] = [];
   /** How many of the messages seen reached the drain in each second that a fresh sample can precede. */
   private readonly arrivals = new Map<number, number>();
 
@@ -37,8 +38,7 @@ export class HiddenMessages {
   }
 
   get counted(): number | undefined {
-    const { sample, lease } = this;
-    return sample && Math.max(0, sample.value - lease.removedSince(sample.time.getTime() - SAMPLE_MS));
+    return this.samples.length > 0 ? Math.max(...this.samples.map((sample) => this.countOf(sample))) : undefined;
   }
 
   get isAnyLost(): boolean {
@@ -56,16 +56,16 @@ export class HiddenMessages {
     if (isReading) this.lostUntil = this.anyLostUntil;
   }
 
-  /** Fetches the newest sample. A command goes ahead without Monitoring too. */
+  /** Fetches the newest samples. A command goes ahead without Monitoring too. */
   async recount(): Promise<void> {
     const { drain, live } = this.queue;
     const samples = await readMetric(live.connection, "depth", drain.path, FRESH_MS).catch(() => undefined);
-    this.sample = samples?.[0] ?? this.sample;
+    if (samples?.length) this.samples = samples.slice(0, POINTS);
   }
 
   doubt(allSeen: number): string | undefined {
     const { counted = 0, queue } = this;
-    const seen = this.inSample(allSeen);
+    const seen = this.inSamples(allSeen);
     if (seen < counted) {
       const cause = "held by another reader or a killed command, or gone since, as Monitoring is minutes behind";
       return `Monitoring last counted ${counted} on ${queue.drain.name}, and this command saw ${seen} of them. The other ${counted - seen} are ${cause}.`;
@@ -80,15 +80,20 @@ export class HiddenMessages {
     if (now < this.lostUntil) return true;
     // An ordered drain hides a key's later messages itself.
     if (this.queue.drain.ordered) return false;
-    if (this.inSample(seen) >= (this.counted ?? 0)) return false;
-    return now < this.othersHoldUntil || (this.sample?.time.getTime() ?? Infinity) < this.startedAt;
+    const tooHigh = this.samples.find((sample) => this.countOf(sample) > this.inSamples(seen));
+    if (!tooHigh) return false;
+    return now < this.othersHoldUntil || tooHigh.time.getTime() < this.startedAt;
   }
 
-  /** How many of the messages seen the sample counts. Those that came after it must not make up for hidden ones. */
-  private inSample(seen: number): number {
-    const sampledAt = this.sample?.time.getTime() ?? Infinity;
+  /** How many of the messages seen the samples can count. Those that came later must not make up for hidden ones. */
+  private inSamples(seen: number): number {
+    const sampledAt = this.samples[0]?.time.getTime() ?? Infinity;
     const later = [...this.arrivals].filter(([second]) => second > sampledAt);
     return seen - later.reduce((sum, [, count]) => sum + count, 0);
+  }
+
+  private countOf({ value, time }: Sample): number {
+    return Math.max(0, value - this.lease.removedSince(time.getTime() - SAMPLE_MS));
   }
 
   private endOfLease(atLeast = 0): number {

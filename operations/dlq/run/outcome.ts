@@ -9,12 +9,16 @@ import type { Previewer } from "../content/preview";
 export interface Counts {
   readonly replayed: number;
   readonly quarantined: number;
+  /** Only `discard` has this. */
+  readonly discarded?: number;
   /** Selected, and not tried. */
   readonly skipped: number;
   readonly failed: number;
   /** Not selected. */
   readonly left: number;
 }
+
+export type Fate = "replayed" | "quarantined" | "discarded";
 
 /** Selected messages that stayed where they were, for one reason. */
 export interface Undone extends Obstacle {
@@ -45,6 +49,8 @@ export interface Outcome extends RunFacts {
   readonly endedAt: Date;
   readonly counts: Counts;
   readonly passes: number;
+  /** Of those dealt with, how many were only taken off with their twin. */
+  readonly twins: number;
   /** Of those left, how many arrived after the start. */
   readonly arrivedLater: number;
   /** How many were to go ahead of an earlier message of their key, which stays behind. */
@@ -62,12 +68,18 @@ const MAX_PROBLEMS = 100;
 /** Keeps a run's counts, in memory that does not grow with it. */
 export class Ledger {
   passes = 0;
+  twins = 0;
   selected = 0;
   arrivedLater = 0;
   overtaking = 0;
   stragglers = 0;
   private readonly startedAt = new Date();
-  private readonly counts = { replayed: 0, quarantined: 0, skipped: 0, failed: 0 };
+  private readonly counts: { -readonly [Name in keyof Counts as Exclude<Name, "left">]: Counts[Name] } = {
+    replayed: 0,
+    quarantined: 0,
+    skipped: 0,
+    failed: 0,
+  };
   private readonly groups: Groups;
   private readonly problems = new Map<string, Undone>();
 
@@ -79,8 +91,9 @@ export class Ledger {
     return Object.values(this.counts).reduce((sum, count) => sum + count);
   }
 
-  done(letters: readonly Letter[], result: "replayed" | "quarantined"): void {
-    this.counts[result] += letters.length;
+  done(letters: readonly Letter[], result: Fate, twins: number): void {
+    this.counts[result] = (this.counts[result] ?? 0) + letters.length + twins;
+    this.twins += twins;
     for (const letter of letters) this.groups.add(letter);
   }
 
@@ -96,13 +109,14 @@ export class Ledger {
   }
 
   outcome(facts: RunFacts): Outcome {
-    const { startedAt, passes, arrivedLater, overtaking, stragglers } = this;
+    const { startedAt, passes, twins, arrivedLater, overtaking, stragglers } = this;
     return {
       ...facts,
       startedAt,
       endedAt: new Date(),
       counts: { ...this.counts, left: facts.seen - this.handled },
       passes,
+      twins,
       arrivedLater,
       overtaking,
       stragglers,

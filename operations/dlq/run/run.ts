@@ -6,8 +6,9 @@ import { namesOf, selector, type Selection } from "../content/selection";
 import { PrivateFile } from "../disk/private-file";
 import type { Letter } from "../letter";
 import { DEFAULT_PASS_BYTES, type ReadOptions } from "../options";
-import { Lineup } from "../ordering/lineup";
+import { Lineup, type Offer } from "../ordering/lineup";
 import type { Pass } from "../ordering/pass";
+import { Twins } from "../ordering/twins";
 import { Notes, Obstacle, STOPPED } from "../problems";
 import type { Queue, QueueOptions } from "../queue";
 import { DrainReader } from "../reading/drain";
@@ -16,7 +17,7 @@ import type { DeadLetterSource } from "../reading/source";
 import type { Archive, Grounds } from "../storage/archive";
 import { RecordError } from "../storage/bucket";
 import { DrainLease } from "../storage/lease";
-import { Ledger, type Outcome } from "./outcome";
+import { Ledger, type Fate, type Outcome } from "./outcome";
 
 /** What the person is asked to agree to. */
 export interface Proposal {
@@ -117,7 +118,7 @@ export class Run {
     this.keepsOrder = options.keepOrder ?? this.sends;
     this.previewer = new Previewer(options.redact, options.width);
     this.ledger = new Ledger(this.previewer);
-    this.lineup = new Lineup(this.file, options.passBytes ?? DEFAULT_PASS_BYTES);
+    this.lineup = new Lineup(this.file, options.passBytes ?? DEFAULT_PASS_BYTES, new Twins(queue));
     this.isSelected = selector(queue, select);
     this.isById = Boolean(select.ids && !select.causes);
     this.missingIds = new Set(this.isById ? select.ids : []);
@@ -147,12 +148,11 @@ export class Run {
   }
 
   /** Puts a letter in line. One that is not selected stays where it is, and the later letters of its key are behind it. */
-  async offer(letter: Letter, { selected }: { readonly selected: boolean }): Promise<void> {
+  async offer(letter: Letter, offer: Offer): Promise<void> {
     const hasOrder = Boolean(letter.orderingKey) && (this.sends || this.keepsOrder);
-    if (!selected && !hasOrder) return;
-    this.dependsOnOthers ||= selected && hasOrder;
+    this.dependsOnOthers ||= offer.selected && hasOrder;
     const destination = (await this.command.destinationOf?.(letter)) ?? String(letter.source);
-    this.lineup.add(letter, destination, { selected });
+    this.lineup.add(letter, destination, offer);
   }
 
   /** Counts a message that is turned away before its pass. */
@@ -181,24 +181,24 @@ export class Run {
     });
   }
 
-  /** Takes letters off the drain, after `mark` has succeeded. Call it only once they are safe elsewhere. */
-  async settle(
-    letters: readonly Letter[],
-    result: "replayed" | "quarantined",
-    mark?: () => Promise<void>,
-  ): Promise<void> {
+  /** Takes letters and their twins off the drain, after `mark` has succeeded. Call it only once they are safe elsewhere. False if that failed. */
+  async settle(letters: readonly Letter[], result: Fate, mark?: () => Promise<void>): Promise<boolean> {
     const { ledger, options, source } = this;
     assert(source, "Letters are settled only during `work`.");
     try {
       await mark?.();
-      if (!options.dryRun && letters.length > 0) await source.finish(letters);
-      ledger.done(letters, result);
+      const twins = letters.flatMap((letter) => this.lineup.twinIds.get(letter.id) ?? []).map((id) => ({ id }));
+      // The twins go first, so that a kill leaves the letter whose record tells what has begun.
+      for (const each of [twins, letters]) if (!options.dryRun && each.length > 0) await source.finish(each);
+      ledger.done(letters, result, twins.length);
     } catch (error) {
       const why = messageOf(error);
       ledger.undone(letters, new Obstacle(`${result}, but not marked as done, so a second run repeats it: ${why}`));
       this.stop(why);
+      return false;
     }
     options.onProgress?.(Math.min(ledger.handled, ledger.selected), ledger.selected, result);
+    return true;
   }
 
   /** An error before the first change is thrown. A later one ends in `stopped`, so that the counts are not lost. */

@@ -40,13 +40,13 @@ export class Leftovers {
   }
 
   /** "sent" means that an earlier restore or repair published the letter, so that only its ack is missing. */
-  async stateOf(letter: Letter): Promise<"unsent" | "sent" | Obstacle> {
-    if (!this.recorded.has(letter.id)) return "unsent";
+  async stateOf(letter: Letter): Promise<"unrecorded" | "recorded" | "sent" | Obstacle> {
+    if (!this.recorded.has(letter.id)) return "unrecorded";
     try {
       const record = await this.archive.inTurn(() => this.archive.read(letter.id));
       if (record?.split) return SPLIT_HAS_BEGUN;
       this.marked ??= this.archive.ids("restored");
-      if (!(await this.marked).has(letter.id) || !(await this.isRecorded(letter))) return "unsent";
+      if (!(await this.marked).has(letter.id) || !(await this.isRecorded(letter))) return "recorded";
       this.run.notes.add("Those that an earlier restore or repair had sent were only taken off the drain.");
       return "sent";
     } catch (error) {
@@ -54,7 +54,7 @@ export class Leftovers {
     }
   }
 
-  /** Marks the records of letters that have just been replayed, so that `restore` does not send them too. */
+  /** Marks the records of letters that have just been replayed or discarded, so that `restore` does not send them too. */
   async markSent(letters: readonly Letter[]): Promise<void> {
     if (this.run.options.dryRun) return;
     const mark = async (letter: Letter): Promise<void> => {
@@ -69,11 +69,13 @@ export class Leftovers {
   }
 }
 
-/** A letter is unsent only if no bucket says otherwise. */
+/** What the bucket says that knows most of a letter. */
 export async function stateIn(all: readonly Leftovers[], letter: Letter): ReturnType<Leftovers["stateOf"]> {
+  let known: "unrecorded" | "recorded" = "unrecorded";
   for (const leftovers of all) {
     const state = await leftovers.stateOf(letter);
-    if (state !== "unsent") return state;
+    if (state === "recorded") known = state;
+    else if (state !== "unrecorded") return state;
   }
-  return "unsent";
+  return known;
 }

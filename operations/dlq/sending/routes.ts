@@ -2,6 +2,7 @@
 import type { PubSub } from "@google-cloud/pubsub";
 import {
   brokenLimit,
+  DEAD_LETTER,
   EVENT_ID,
   eventIdOf,
   SKIP,
@@ -10,6 +11,8 @@ import {
   type Attributes,
   type OutgoingMessage,
 } from "../../../client/attributes";
+import { pause } from "../../../client/pause";
+import { KeyPacer } from "../../../client/transport/key-pacer";
 import { publishBatch } from "../../../client/transport/publish";
 import { firstTokenOf, successorAmong } from "../../../model/moves";
 import { shortName } from "../../../model/paths";
@@ -19,7 +22,7 @@ import { matches, parseFilter } from "../../../model/filter";
 import { tolerate } from "../../google";
 import type { LiveProject } from "../../project";
 import type { Letter } from "../letter";
-import { FanoutError, Obstacle, type Notes } from "../problems";
+import { FanoutError, Obstacle } from "../problems";
 import { findSubscription, type Queue } from "../queue";
 import type { DrainLease } from "../storage/lease";
 
@@ -42,6 +45,9 @@ export function outgoing({ data, orderingKey, attributes }: Letter): OutgoingMes
   return { data, orderingKey, attributes: own };
 }
 
+const isAnyOn = (transforms: Subscription["transforms"]): boolean =>
+  transforms?.some(({ disabled }) => !disabled) ?? false;
+
 function gateOf(subscription: Subscription | undefined): Gate {
   if (!subscription) return () => undefined;
   if (subscription.detached) return () => false;
@@ -58,6 +64,7 @@ function gateOf(subscription: Subscription | undefined): Gate {
 export class Route {
   readonly name: string;
   private readonly gate: Gate;
+  private readonly pacer = new KeyPacer();
 
   private constructor(
     readonly subscription: Subscription,
@@ -66,8 +73,7 @@ export class Route {
     /** Whether every sibling has the replay clause, so that no message sent this way can reach one. */
     readonly isIsolated: boolean,
     private readonly endpoint: PubSub,
-    /** What the person should know before anything is sent this way. */
-    readonly warning: string | undefined,
+    private readonly topicTransforms: boolean,
   ) {
     this.name = subscription.name;
     this.gate = gateOf(subscription);
@@ -102,26 +108,45 @@ export class Route {
     const isIsolated =
       Boolean(attached) && clauses.length === others.length && clauses.every((clause) => clause.token !== token);
     const transforms = (await live.topic(topic).catch(tolerate(403, 404)))?.transforms;
-    const warning = transforms?.some(({ disabled }) => !disabled)
-      ? `${shortName(topic)} has a transform. It ran when each message was first published, and will run again on what is sent now.`
-      : undefined;
-    return new Route(subscription, steering, siblings, isIsolated, await live.endpointFor(topic, "publish"), warning);
+    return new Route(
+      subscription,
+      steering,
+      siblings,
+      isIsolated,
+      await live.endpointFor(topic, "publish"),
+      isAnyOn(transforms),
+    );
   }
 
   /**
    * The one way in which a command publishes: a request with one ordering key, which no attempt sends after the lease.
    * It throws unless Pub/Sub has confirmed every message.
    */
-  async publish(messages: OutgoingMessage[], lease: DrainLease): Promise<void> {
+  async publish(
+    messages: OutgoingMessage[],
+    { lease, signal }: { lease: DrainLease; signal?: AbortSignal },
+  ): Promise<void> {
+    const delayMs = this.pacer.delayMs(this.subscription.topic, messages);
+    if (delayMs > 0) await pause(delayMs, signal ?? new AbortController().signal);
     await publishBatch(this.endpoint, this.subscription.topic, messages, lease.permit);
   }
 
-  /** Addresses what takes a dead letter's place. The message keeps the letter's identity and trace, as far as they fit. */
-  addressFor(letter: Letter, message = outgoing(letter)): Addressed | Obstacle {
+  /** Google forwards a message as it was published. Our client publishes what it got, after the subscription's transform. */
+  retransformOf({ attributes }: Letter, { allowRetransform }: { allowRetransform?: boolean }): Obstacle | undefined {
+    const { topic, transforms } = this.subscription;
+    const bySubscription = DEAD_LETTER.messageId in attributes && isAnyOn(transforms);
+    if (allowRetransform || !(this.topicTransforms || bySubscription)) return undefined;
+    return new Obstacle(
+      `the transform of ${this.topicTransforms ? shortName(topic) : this.name} has changed it once, and would change it again; ` +
+        "if a second run does no harm, or your --transform undoes the first, add --allow-retransform",
+    );
+  }
+
+  /** Addresses what takes a dead letter's place. The message keeps the letter's identity and trace, and gets `marks`, as far as they fit. */
+  addressFor(letter: Letter, message = outgoing(letter), marks: Attributes = {}): Addressed | Obstacle {
     const identity = { [EVENT_ID]: message.attributes[EVENT_ID] || eventIdOf(letter) };
-    const trace = traceOf(letter.attributes);
-    const traced = Object.keys(trace).length > 0 ? [{ ...identity, ...trace }] : [];
-    return this.address(message, [...traced, identity]);
+    const marked = { ...identity, ...marks };
+    return this.address(message, [{ ...marked, ...traceOf(letter.attributes) }, marked, identity]);
   }
 
   /**
@@ -221,11 +246,10 @@ export class Audience {
     for (const sibling of siblings) this.siblings.add(sibling);
   }
 
-  /** Gives each route's warning, and returns the subscriptions' names. Throws a `FanoutError` if siblings are among them. */
-  approve(notes: Notes, { allowFanout }: RouteOptions): string[] {
+  /** Returns the subscriptions' names. Throws a `FanoutError` if siblings are among them. */
+  approve({ allowFanout }: RouteOptions): string[] {
     if (this.siblings.size > 0 && !allowFanout)
       throw new FanoutError([...this.siblings], "If each of them can take the messages again, add --allow-fanout.");
-    for (const { warning } of this.routes) if (warning) notes.warn(warning);
     const names = [...this.routes].map(({ name }) => name);
     return [...new Set([...names, ...this.siblings])];
   }

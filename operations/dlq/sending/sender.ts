@@ -1,8 +1,8 @@
-import { EVENT_ID, eventIdOf } from "../../../client/attributes";
+import { EVENT_ID, eventIdOf, RESTORE, type Attributes } from "../../../client/attributes";
 import { STATUS, statusOf } from "../../../client/errors";
 import { messageOf } from "../../../text/errors";
 import { CompactMap } from "../disk/compact-map";
-import { isDrill, type Letter } from "../letter";
+import { isDrill, isReminder, type Letter } from "../letter";
 import type { Ties } from "../ordering/lineup";
 import type { Pass } from "../ordering/pass";
 import { Obstacle, STOPPED } from "../problems";
@@ -15,6 +15,8 @@ import { Audience, type Addressed, type Route, type RouteOptions, type Router } 
 export interface SendOptions extends RouteOptions {
   /** Messages a second. Default: no limit. */
   readonly rate?: number;
+  /** Sends even what a transform of the topic or the subscription has changed once already. */
+  readonly allowRetransform?: boolean;
 }
 
 export interface SendFindings {
@@ -26,6 +28,8 @@ export interface SendFindings {
 interface SenderOptions extends SendOptions {
   readonly leftovers?: readonly Leftovers[];
   readonly repairer?: Repairer;
+  /** The letters come from the bucket. */
+  readonly restores?: boolean;
 }
 
 /** A letter, and the message that is sent in its place. */
@@ -35,6 +39,8 @@ interface Delivery extends Addressed {
 }
 
 const BEHIND_A_GAP = new Obstacle("an earlier message of its key was not replayed", "skipped");
+const REMINDED =
+  "A reminder of blocked keys is no event, so it was only taken off. `dlq status --store` counts those keys.";
 const A_DRILL = new Obstacle("a drill's message is never replayed", "skipped");
 
 /** Publishes dead letters to their sources, each key in order, and settles each one after Pub/Sub has confirmed it. */
@@ -84,7 +90,7 @@ export class Sender {
         if (!(addressed instanceof Obstacle)) audience.add(addressed);
       });
     }
-    const targets = audience.approve(this.run.notes, this.options);
+    const targets = audience.approve(this.options);
     if (this.run.ledger.passes === 0) for (const each of this.options.leftovers ?? []) await each.load();
     return { targets, act: () => pass.inOrder(this.pacer.batchSize, (letters, lane) => this.take(letters, lane)) };
   };
@@ -109,11 +115,13 @@ export class Sender {
     const sentBefore: Letter[] = [];
     for (const letter of letters) {
       const state = await stateIn(this.options.leftovers ?? [], letter);
-      if (state === "sent") sentBefore.push(letter);
+      if (isReminder(letter)) this.run.notes.add(REMINDED);
+      if (state === "sent" || isReminder(letter)) sentBefore.push(letter);
       else if (this.gaps.has(lane)) this.run.ledger.undone([letter], BEHIND_A_GAP);
       else if (isDrill(letter)) this.run.ledger.undone([letter], A_DRILL);
       else {
-        const delivery = state instanceof Obstacle ? state : await this.deliveryOf(letter);
+        const delivery =
+          state instanceof Obstacle ? state : await this.deliveryOf(letter, { isRecorded: state === "recorded" });
         if (delivery instanceof Obstacle) this.leave([letter], delivery, lane);
         else ready.push(delivery);
       }
@@ -122,12 +130,16 @@ export class Sender {
     return ready;
   }
 
-  private async deliveryOf(letter: Letter): Promise<Delivery | Obstacle> {
+  private async deliveryOf(letter: Letter, { isRecorded }: { isRecorded: boolean }): Promise<Delivery | Obstacle> {
     const route = await this.router.routeOf(letter);
     if (route instanceof Obstacle) return route;
+    const retransform = route.retransformOf(letter, this.options);
+    if (retransform) return retransform;
     const repaired = await this.options.repairer?.repair(letter);
     if (repaired instanceof Obstacle) return repaired;
-    const addressed = route.addressFor(letter, repaired);
+    // A quarantine, also one that broke off, may have had the consumer record the event as skipped.
+    const marks: Attributes = this.options.restores || isRecorded ? { [RESTORE]: "true" } : {};
+    const addressed = route.addressFor(letter, repaired, marks);
     if (addressed instanceof Obstacle) return addressed;
     const { message, siblings } = addressed;
     if (siblings.length > 0 && !this.options.allowFanout)
@@ -186,7 +198,7 @@ export class Sender {
       );
     try {
       const messages = request.map(({ message }) => message);
-      if (!run.options.dryRun) await route.publish(messages, run.lease);
+      if (!run.options.dryRun) await route.publish(messages, run);
     } catch (error) {
       const isAboutAMessage = statusOf(error) === STATUS.invalidArgument;
       if (isAboutAMessage && request.length > 1) return this.sendInHalves(request, lane);

@@ -1,7 +1,9 @@
 // The quarantine bucket. docs/dlq.md describes both stored formats.
+import { hash } from "node:crypto";
 import { hostname } from "node:os";
 import pLimit from "p-limit";
 import { z } from "zod";
+import { eventIdOf } from "../../../client/attributes";
 import { BUCKET_LABEL } from "../../../table/expand/pubsub";
 import { UsageError } from "../../../text/errors";
 import type { Letter, StoredMessage } from "../letter";
@@ -55,6 +57,17 @@ export type QuarantineRecord = Omit<StoredRecord, "message"> & { readonly messag
 /** Where the records are, and where the marks of those that were restored. */
 type Folder = "quarantine" | "restored";
 
+export interface Listed {
+  readonly id: string;
+  readonly bytes: number;
+  readonly createdAt: Date;
+  /** `key` and `event`, each made by `tagOf`. Records of 0.2.0 and before have none. */
+  readonly tags?: Readonly<Record<string, string>>;
+}
+
+/** Lets a listing tell a record's key and event, so that a search need not download it. */
+export const tagOf = (text = ""): string => hash("sha256", text).slice(0, 16);
+
 /** One drain's records. */
 export class Archive {
   /** Where its records are, as a `gs://` address. */
@@ -103,7 +116,13 @@ export class Archive {
       drain: this.drain.path,
       message,
     };
-    if (await this.bucket.create(this.objectOf("quarantine", id), record)) return;
+    if (
+      await this.bucket.create(this.objectOf("quarantine", id), record, {
+        key: tagOf(orderingKey),
+        event: tagOf(eventIdOf(letter)),
+      })
+    )
+      return;
     if (!(await this.holds(letter, grounds.split))) throw new RecordError(`${this.address} did not keep its record`);
   }
 
@@ -138,11 +157,11 @@ export class Archive {
     await allEnded(letters.map(({ id }) => this.inTurn(write, id)));
   }
 
-  async *list(folder: Folder): AsyncGenerator<{ id: string; bytes: number; createdAt: Date }> {
+  async *list(folder: Folder): AsyncGenerator<Listed> {
     const prefix = this.prefixOf(folder);
-    for await (const { name, size, timeCreated } of this.bucket.list(prefix)) {
+    for await (const { name, size, timeCreated, metadata } of this.bucket.list(prefix)) {
       const id = /^([^/]+)\.json$/.exec(name.slice(prefix.length))?.[1];
-      if (id) yield { id, bytes: Number(size), createdAt: new Date(timeCreated) };
+      if (id) yield { id, bytes: Number(size), createdAt: new Date(timeCreated), tags: metadata };
     }
   }
 
