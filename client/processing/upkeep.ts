@@ -21,7 +21,8 @@ export function keepUp(signal: AbortSignal, identity: string, settings: Processi
         await chore();
       } catch (cause) {
         if (signal.aborted) return;
-        host.warn(new Error(`Could not ${what}, and will try again. ${asError(cause).message}`, { cause }));
+        if (!(cause instanceof BusyError))
+          host.warn(new Error(`Could not ${what}, and will try again. ${asError(cause).message}`, { cause }));
       }
       await sleep(Math.max(everyMs / speed, MIN_PERIOD_MS), undefined, { signal, ref: false }).catch(() => {});
     }
@@ -54,13 +55,18 @@ async function remind(
     publishTime: new Date(now),
     deliveryAttempt: 0,
   };
-  // The key's lock and its mark keep the replicas from each sending one.
-  const sending = store.updateKey(keyedRecord(identity, oldest.eventId, oldest.key), async ({ state }) => {
-    if (!state || isRecent(state.remindedAt)) return {};
-    log("error", reason, { key: oldest.key, eventId: oldest.eventId });
+  const record = keyedRecord(identity, oldest.eventId, oldest.key);
+  // The mark comes first, so that only one replica sends.
+  const { state: marked } = await store.updateKey(record, ({ state }) => ({
+    state: state && !isRecent(state.remindedAt) ? { ...state, remindedAt: now } : undefined,
+  }));
+  if (!marked) return;
+  log("error", reason, { key: oldest.key, eventId: oldest.eventId });
+  try {
     if (deadLetterTopic)
       await publishDeadLetter(pubsub, deadLetterTopic, reminder, { subscription, attempts: 0, reason });
-    return { state: { ...state, remindedAt: now } };
-  });
-  await sending.catch((error: unknown) => error instanceof BusyError || Promise.reject(error));
+  } catch (error) {
+    await store.updateKey(record, ({ state }) => ({ state: state && { ...state, remindedAt: undefined } }));
+    throw error;
+  }
 }

@@ -66,7 +66,7 @@ async function lineOf(store: ServiceStore, { keyId, state }: StoredKey, on: stri
     return { ...waiting, detail: awaited ? "behind a rewind" : "for its turn" };
   });
   if (released) return saved;
-  const detail = "its dead letter was not found; publish the event again to release the key";
+  const detail = "its dead letter was not found; if that is gone for good, publish the event again";
   return [
     { eventId: blocker, key, state: "dead-letter", on, at: new Date(state.since), blocksKey: true, detail },
     ...saved,

@@ -48,7 +48,7 @@ describe("reliable-pubsub-client", () => {
     const whole = require("../../package.json");
     assert.deepEqual([version, Object.keys(dependencies)], [whole.version, NEEDED.slice(2)]);
     // A second copy of OpenTelemetry's API would not see the service's SDK.
-    assert.deepEqual(peerDependencies, { ...whole.peerDependencies, "@google-cloud/pubsub": "^5 || ^6" });
+    assert.deepEqual(peerDependencies, { ...whole.peerDependencies, "@google-cloud/pubsub": "^5 || ^6", pg: "^8.0.3" });
     assert.equal(peerDependencies["@opentelemetry/api"], "^1.9.0");
   });
 

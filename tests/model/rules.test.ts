@@ -107,6 +107,20 @@ const RESOURCES: Record<string, [Edit, ...resources: string[]]> = {
     { subscriptions: { second: { ...anotherRow, labels: formerlyLabels([subscription("jobs-sub")]) } } },
     "jobs-sub",
   ],
+  "blocked-keys": [
+    {
+      facts: {
+        traffic: {
+          project: PROJECT,
+          backlogs: () => new Map(),
+          stored: new Map([
+            [subscription("jobs-sub"), { blockedKeys: 1, savedEvents: 2, oldest: { key: "a", since: new Date(0) } }],
+          ]),
+        },
+      },
+    },
+    "jobs-sub",
+  ],
   "unread-backlog": [
     {
       facts: {

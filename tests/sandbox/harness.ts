@@ -75,10 +75,12 @@ export class Harness {
       "interval.endTime": new Date(this.now).toISOString(),
     });
     const { timeSeries } = await this.ok("GET", `/v3/${PROJECT}/timeSeries?${query}`);
-    return (timeSeries?.[0].points ?? []).map(({ interval, value }: any) => ({
-      minutesAgo: (this.now - Date.parse(interval.endTime)) / MINUTE,
-      value: Number(value.int64Value),
-    }));
+    return (timeSeries ?? [])
+      .flatMap(({ points }: any) => points)
+      .map(({ interval, value }: any) => ({
+        minutesAgo: (this.now - Date.parse(interval.endTime)) / MINUTE,
+        value: Number(value.int64Value),
+      }));
   }
 
   async grant(resource: string, role: string, member: string) {

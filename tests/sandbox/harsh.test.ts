@@ -218,6 +218,17 @@ describe("sandbox: harsh behaviours", () => {
     assert.equal(Math.max(...ages.slice(1).map((age, index) => age - ages[index]! - 1)), 3);
   });
 
+  it("missingRegions: the gauges by region say 0 for a while, in which the global ones have no point", async () => {
+    await backlog("missingRegions", 1);
+    for (let minute = 0; minute < 55; minute++) {
+      h.sandbox.skip(MINUTE);
+      await h.publish(["more"]);
+    }
+    const global = (await h.points("num_undelivered_messages")).map(({ minutesAgo }) => minutesAgo);
+    const empty = (await h.points("num_unacked_messages_by_region")).filter(({ value }) => value === 0);
+    assert.ok(empty.length > 5 && empty.every(({ minutesAgo }) => minutesAgo === 0 || !global.includes(minutesAgo)));
+  });
+
   it("slowGrants: a grant and its removal each hold within seven minutes, though both read back at once", async () => {
     h.sandbox.setHarsh(["slowGrants"]);
     const member = "user:ana@example.com";

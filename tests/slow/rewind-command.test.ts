@@ -40,7 +40,12 @@ describe("rewind", () => {
     const [, since] = /since: new Date\("(.*?)"/.exec(dry.stdout)!;
     const printed = /-- reliable-pubsub (rewind .*)/.exec(dry.stdout)![1].split(" ");
     assert.equal(printed[printed.indexOf("--since") + 1], since);
-    await site.cli(".", ...printed, "--yes");
+    assert.match(dry.stdout, /A consumer on a MemoryStore, or with no store, handles all of that again/);
+    const done = await site.cli(".", ...printed, "--yes");
+    assert.match(
+      done.stdout,
+      /snapshot keeps all of the topic's messages[^]*gcloud pubsub snapshots delete work-rewind-/,
+    );
     assert.deepEqual(await site.consume("work"), ["queued", "spoilt"]);
     await site.publish("jobs", "new");
     const { snapshot } = JSON.parse((await rewind("--since", "3h", "--yes", "--json")).stdout);
@@ -62,7 +67,7 @@ describe("rewind", () => {
     assert.deepEqual(await site.consume("work"), ["waiting"]);
   });
 
-  it("goes on with a warning when a quarantine record cannot be read, also on a listing's first page", async () => {
+  it("goes on only when told to if a quarantine record cannot be read, also on a listing's first page", async () => {
     at(0);
     await site.queue("bin");
     await site.subscribe("bin", "bin-sub", { labels: { "quarantine-bucket": "records" } });
@@ -73,7 +78,9 @@ describe("rewind", () => {
     );
     site.sandbox.faults.slow({ call: "storage.objects.list", times: Infinity }, 300);
 
-    const { code, stdout, stderr } = await rewind("--since", "1h", "--backlog-age", "0", "--dry-run");
+    const args = ["--since", "1h", "--backlog-age", "0", "--dry-run"];
+    assert.match((await rewind(...args)).stderr, /could not be listed: .*add --without-store/);
+    const { code, stdout, stderr } = await rewind(...args, "--without-store");
     assert.equal(code, 0, stderr);
     assert.match(stdout, /could not be listed: its object is not a quarantine record/);
   });

@@ -65,6 +65,6 @@ export async function status(connection: Connection, options: StatusOptions = {}
   return {
     queues,
     undrained: [...targets].filter((topic) => !drained.has(topic)),
-    stored: stored && [...stored].map(([path, keys]) => ({ subscription: shortName(path), ...keys })),
+    ...(stored && { stored: [...stored].map(([path, keys]) => ({ subscription: shortName(path), ...keys })) }),
   };
 }

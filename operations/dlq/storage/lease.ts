@@ -223,6 +223,8 @@ export class DrainLease {
   private async write(bucket: Bucket, seconds: number): Promise<boolean> {
     const { holder, options } = this;
     for (let writes = 0; writes < WRITES; writes++) {
+      // Until it has the lease, a command has nothing to finish or give back.
+      if (!this.bucket && options.signal?.aborted) throw new BusyError("It was interrupted.");
       const { removed, wantedHoldSeconds } = this;
       const number = this.number + 1;
       const startedAt = Date.now();

@@ -10,10 +10,13 @@ import { examples, runExample } from "../../support/manual";
 import { startNetwork } from "../../client/network";
 import { gate, idsOf, range, Rig, until } from "../../client/rig";
 import { newRecord, nothing, storeContract } from "../../client/store-contract";
+import { openStore } from "../../../operations/store";
+import { operationTests } from "../operations/with-store";
 import { strictOrderTests } from "./strict-order";
 import { strictPushTests } from "./strict-push";
 
 const DAY_MS = 86_400_000;
+let stores = 0;
 
 /** Sends one event through the manual's example. */
 async function throughExample(rig: Rig, heading: string, scope: object) {
@@ -42,6 +45,11 @@ describe("PostgresStore", () => {
   storeContract((options) => new PostgresStore(pool, options));
   strictOrderTests(rig, () => new PostgresStore(pool));
   strictPushTests(rig, () => new PostgresStore(pool));
+  operationTests(async () => {
+    const table = `operated_${++stores}`;
+    await new PostgresStore(pool, { table }).createTable();
+    return openStore(server.url, { storeTable: table });
+  });
 
   it("waits out a database that is down, even with one key", async () => {
     const [queue, network] = [await rig.queue({ maxAttempts: 5 }), await startNetwork(server.host)];
@@ -120,6 +128,9 @@ describe("PostgresStore", () => {
       subscription: record.subscription,
       event_id: record.eventId,
       fingerprint: null,
+      ending: null,
+      ordering_key: null,
+      published_at: null,
     });
     assert.equal(expires_at - processed_at, 62 * DAY_MS);
   });
@@ -187,6 +198,10 @@ describe("FirestoreStore", () => {
   storeContract((options) => new FirestoreStore(firestore, options));
   strictOrderTests(rig, () => new FirestoreStore(firestore));
   strictPushTests(rig, () => new FirestoreStore(firestore));
+  operationTests(() => {
+    process.env.FIRESTORE_EMULATOR_HOST = server.host;
+    return openStore(`firestore://demo-client/(default)/operated${++stores}`);
+  });
 
   it("runs a handler once an attempt, whatever code its error has", async () => {
     const queue = await rig.queue();

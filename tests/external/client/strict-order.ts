@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { OutageError, PermanentError, RetryAfter } from "../../../client";
-import { ownAttributes, SKIP, SPLIT_PARTS } from "../../../client/attributes";
+import { ownAttributes, RESTORE, SKIP, SPLIT_PARTS } from "../../../client/attributes";
 import type { KeyStore } from "../../../client/stores/keys";
 import { eventRecord } from "../../../client/stores/store";
 import { publishBatch } from "../../../client/transport/publish";
@@ -107,21 +107,32 @@ export function strictOrderTests(rig: Rig<Sandbox>, create: () => KeyStore<any>)
       assert.deepEqual(row.done, ["a:1#1", "a:1#2#1", "a:1#2#2", "a:1#3", "a:2"]);
     });
 
-    it("goes on after a second split of one event, whose parts are done already", async () => {
+    it("drops an original that comes again after its first part, and waits for the other parts", async () => {
       const row = await service(["a:1"]);
-      const split = async (parts: number[]) => {
-        const letter = await row.deadLetter();
-        for (const part of parts) await row.sendBack(letter, { eventId: `a:1#${part}`, [SPLIT_PARTS]: "2" });
-      };
+      await row.publish(["a:1", "a:2"]);
+      const consumer = row.start();
+      const letter = await row.deadLetter();
+      row.broken.clear();
+      const part = (number: number) => row.sendBack(letter, { eventId: `a:1#${number}`, [SPLIT_PARTS]: "2" });
+      await part(1);
+      await row.sendBack(letter);
+      await part(2);
+      await row.publish(["a:1", "a:3"]);
+      await until(() => row.done.length === 4);
+      assert.deepEqual([row.done, consumer.stats().duplicates], [["a:1#1", "a:1#2", "a:2", "a:3"], 2]);
+    });
+
+    it("drops the parts of an original that has been handled, and lets no skip undo that", async () => {
+      const row = await service(["a:1"]);
       await row.publish(["a:1"]);
       row.start();
-      await split([1, 2]);
-      await until(() => row.done.length === 2);
-      // An original that was split has no record, so a resend blocks the key again.
-      await row.publish(["a:1", "a:2"]);
-      await split([1, 1, 2]);
-      await until(() => row.done.length === 3);
-      assert.deepEqual([row.done, await row.blocked()], [["a:1#1", "a:1#2", "a:2"], []]);
+      const letter = await row.deadLetter();
+      row.broken.clear();
+      const parts = [1, 2].map((number) => ({ eventId: `a:1#${number}`, [SPLIT_PARTS]: "2" }));
+      for (const extra of [{}, ...parts, { [SKIP]: "true" }, { [RESTORE]: "true" }]) await row.sendBack(letter, extra);
+      await row.publish(["a:2"]);
+      await until(() => row.done.includes("a:2"));
+      assert.deepEqual(row.done, ["a:1", "a:2"]);
     });
 
     it("aborts the handler of a saved event at handlerTimeoutMs, and runs it again", async () => {

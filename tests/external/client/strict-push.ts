@@ -20,7 +20,10 @@ export function strictPushTests(rig: Rig, create: () => KeyStore<any>) {
         ...more,
       });
       const url = await rig.serve(listener.on("handled", ({ eventId }) => done.push(eventId)));
-      return { listener, push: (eventId: string, attempt = 1) => statusOf(url, wrapped(eventId, attempt)) };
+      return {
+        listener,
+        push: (eventId: string, attempt = 1, fields = {}) => statusOf(url, wrapped(eventId, attempt, fields)),
+      };
     };
     const blocked = async () =>
       (await store.blockedKeys(queue.subscription)).map(({ eventId, waiting }) => [eventId, waiting]);
@@ -53,12 +56,12 @@ export function strictPushTests(rig: Rig, create: () => KeyStore<any>) {
       errors.set("a:1", new PermanentError("poison")).set("a:3", new OutageError("down"));
       for (const id of ["a:1", "a:2", "a:3", "a:4"]) assert.equal(await push(id), 204);
       errors.delete("a:1");
-      const replay = push("a:1");
+      const replay = push("a:1", 1, { messageId: "replay" });
       await until(() => listener.stats().paused);
       await listener.stop();
       assert.deepEqual([await replay, done], [503, ["a:1", "a:2"]]);
       errors.clear();
-      assert.equal(await (await start()).push("a:1", 2), 204);
+      assert.equal(await (await start()).push("a:1", 2, { messageId: "replay" }), 204);
       assert.deepEqual([done, await blocked()], [["a:1", "a:2", "a:3", "a:4"], []]);
     });
 

@@ -12,7 +12,7 @@ import { oneRow } from "../../support/table";
 const MINUTE = 60_000;
 
 describe("a consumer with a backlog, that acked an hour of events without effect", () => {
-  it("gives each its effect once after forget and rewind, and no other event a second one", async () => {
+  it("gives each its effect once after forget and a rewind without --store, and no other event a second one", async () => {
     let behind = 200 * MINUTE;
     const now = () => Date.now() - behind;
     const cwd = tempProject(stackFiles(oneRow({}, { topics: { jobs: { retention: "1d" } } })));
@@ -80,9 +80,18 @@ describe("a consumer with a backlog, that acked an hour of events without effect
       );
 
       const span = ["rewind", "jobs-sub", "--since", "125m", "--until", "65m"];
+      await assert.rejects(cli(...span, "--dry-run"), /only --store can tell whether a key has had later events/);
+      span.push("--no-keep-order");
+      await assert.rejects(cli(...span, "--dry-run"), /1 event\(s\) that someone quarantined.*Add --store/);
+      span.push("--without-store");
       const said = await cli(...span, "--dry-run");
-      assert.match(said, /^1 event that someone quarantined or split will run again:\n {2}e9: a test order/);
-      await runExample(/await store.forget.*/.exec(said)![0], { store });
+      assert.match(said, /1 event that someone quarantined or split may run again:\n {2}e9: a test order/);
+      const forget = () => runExample(/await store.forget.*/.exec(said)![0], { store });
+      await assert.rejects(forget(), /has keys that are blocked/);
+      await cli("dlq", "restore", "jobs-sub", "--all", "--wait", "0", "--yes");
+      await work(false, (seen) => seen === 1);
+      await cli("dlq", "discard", "jobs-sub", "--all", "--wait", "0", "--yes", "--store", postgres.url);
+      await forget();
       await cli(...span, "--yes");
       await work(false, (seen) => seen >= 16);
 

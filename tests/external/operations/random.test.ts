@@ -5,7 +5,7 @@ import { Pool } from "pg";
 import { formerlyLabels } from "../../../model/moves";
 import { subscriptionPath, topicPath } from "../../../model/paths";
 import { replayAddress, withReplayClause } from "../../../model/replay-filter";
-import { find } from "../../../operations/find";
+import { find, type Story } from "../../../operations/find";
 import { readMetric } from "../../../operations/google";
 import { migrate } from "../../../operations/moves/migrate";
 import { openStore } from "../../../operations/store";
@@ -94,9 +94,10 @@ class Incident {
     const [effects, keys] = [await this.service.effects(), await this.keys()];
     for (const key of this.model.keys) {
       const options = { store: this.store, subscription: this.name, waitMs: 10 };
-      const { events } = await find(this.world.connection, { key }, options);
+      let story!: Story;
+      await until(async () => (story = await find(this.world.connection, { key }, options)).unread.length === 0);
       const blocker = keys.find((each) => each.key === key && !each.released)?.eventId;
-      this.model.checkStory(key, events, effects, blocker);
+      this.model.checkStory(key, story.events, effects, blocker);
     }
   }
 
@@ -114,6 +115,7 @@ class Incident {
   }
 
   private async drop(event: Event, fate: "discarded" | "skipped") {
+    if (event.isInBucket) await this.restore(event);
     event.fate = fate;
     event.hasNoPlace = true;
     const [command, options] =
@@ -126,16 +128,22 @@ class Incident {
     await this.command("quarantine", { reason: "a test", keepBlocked: true, ...only(event) }, event);
   }
 
-  private async restore(event: Event) {
-    event.wasRestored = true;
-    for (let tries = 0; ; tries++) {
-      const { ok, outcome } = await this.command("restore", only(event));
-      if (ok && outcome.counts.skipped === 0) break;
-      assert.ok(tries < 20, "the restore does not finish");
-      await this.command("replay", { select: { keys: [event.key] } });
+  /** A key's records go together, since none may overtake another. */
+  private async restore({ key }: Event) {
+    const select = { keys: [key] };
+    for (const event of this.model.of(key).filter(({ isInBucket, fate }) => isInBucket ?? fate === "skipped")) {
+      Object.assign(event, {
+        wasRestored: true,
+        isInBucket: undefined,
+        fate: event.fate === "skipped" ? undefined : event.fate,
+      });
     }
-    if (event.fate === "skipped") event.fate = undefined;
-    event.isInBucket = false;
+    for (let tries = 0; ; tries++) {
+      const { ok, outcome } = await this.command("restore", { select });
+      if (ok && !isHeldBack(outcome)) return;
+      assert.ok(tries < 20, "the restore does not finish");
+      await sleep(100 * tries, await this.command("replay", { select }));
+    }
   }
 
   private async bugAndRewind() {
@@ -174,15 +182,13 @@ class Incident {
 
   /** Repeats a command as an operator would, until the event no longer blocks its key. */
   private async whileBlocking(event: Event, command: () => Promise<{ outcome: any } | undefined>) {
-    if (event.isInBucket)
-      await this.restore({ ...event }).then(() => Object.assign(event, { isInBucket: false, wasRestored: true }));
+    if (event.isInBucket) await this.restore(event);
     for (let tries = 0; (await this.blockers()).includes(event); tries++) {
       assert.ok(tries < 20, `${event.eventId} keeps blocking its key`);
       const result = await command();
-      // A stale dead letter of an earlier event holds it back.
-      if (/an earlier message/.test(JSON.stringify(result?.outcome.problems ?? "")))
-        await this.command("replay", { select: { keys: [event.key] } });
-      await sleep(50);
+      if (isHeldBack(result?.outcome)) await this.command("replay", { select: { keys: [event.key] } });
+      // A pull that was cancelled as a dead letter came can hide that for an ack deadline.
+      await sleep(50 + 100 * tries);
     }
   }
 
@@ -242,6 +248,8 @@ class Incident {
   }
 }
 
+/** By a stale dead letter of an earlier event. */
+const isHeldBack = (outcome: any) => /an earlier message/.test(JSON.stringify(outcome?.problems ?? ""));
 const only = ({ eventId }: Event) => ({ select: { attributes: { eventId } } });
 
 describe("random operations on a live service, any of which may be killed", () => {

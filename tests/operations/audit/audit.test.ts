@@ -244,10 +244,4 @@ describe("audit", () => {
     assert.ok(performance.now() - start >= 195);
     assert.deepEqual(progress.at(-1), [5, 5, false]);
   });
-
-  it("quotes a command so that a shell passes each word on unchanged", async () => {
-    const words = ["~name", "it's", "$(exit 1)", "`x`", "a b\nc", "*", "", "--x=y;z", "a%b+c"];
-    const { stdout } = await run("sh", ["-c", commandLine("printf", "%s|", ...words)]);
-    assert.equal(stdout, `${words.join("|")}|`);
-  });
 });

@@ -40,7 +40,11 @@ describe("quarantine and restore", () => {
     const [{ data, orderingKey, attributes }] = await world.take("billing");
     assert.deepEqual(
       [data, orderingKey, ownAttributes(attributes)],
-      [Buffer.from([0, 255, 10, 27]), "order-7", { eventId: "order-7:paid", cities: "東京,Київ" }],
+      [
+        Buffer.from([0, 255, 10, 27]),
+        "order-7",
+        { eventId: "order-7:paid", cities: "東京,Київ", reliablePubsubRestore: "true" },
+      ],
     );
     assert.deepEqual([(await bringBack()).counts, await world.take("shipping")], [counts({ left: 1 }), []]);
     assert.match(reasons(await bringBack({ select: { ids: ["1234567890"] } })), /restored before; --again/);
@@ -73,7 +77,7 @@ describe("quarantine and restore", () => {
     for (const message of got) {
       const { eventId, ...rest } = ownAttributes(message.attributes);
       assert.ok(message.data.equals(bodies[eventId as keyof typeof bodies]), eventId);
-      assert.deepEqual(rest, attributes);
+      assert.deepEqual(rest, { ...attributes, reliablePubsubRestore: "true" });
     }
   });
 

@@ -108,7 +108,10 @@ describe("a replay with a transform", () => {
     assert.deepEqual((await through(shout)).counts, counts({ failed: 1 }));
     await quarantine(...world.on("billing", { reason: "r" }));
     await restore(...world.on("billing"));
-    assert.deepEqual(ownAttributes((await world.take("billing"))[0]!.attributes), { eventId: "bad" });
+    assert.deepEqual(ownAttributes((await world.take("billing"))[0]!.attributes), {
+      eventId: "bad",
+      reliablePubsubRestore: "true",
+    });
   });
 });
 

@@ -11,6 +11,15 @@ import { because, counts, EPOCH, events, reasons, seeds, World } from "./world";
 describe("replay", () => {
   const world = World.perTest();
 
+  it("sends one key no faster than Google takes it", async () => {
+    await world.seed(["a:1", "a:2", "a:3"].map((event) => ({ event, data: Buffer.alloc(900_000) })));
+    const sentAt: number[] = [];
+    world.sandbox.faults.onCall(({ name }) => name === "Publish" && sentAt.push(performance.now()));
+    const start = performance.now();
+    await replay(...world.on("billing"));
+    assert.ok(sentAt.length === 3 && sentAt[2] - start >= 1700);
+  });
+
   it("sends what Google forwarded back to its subscription alone, unchanged", async () => {
     const attributes = { eventId: "e1", list: "a,b=c", city: "東京", template: "{{projectId}}" };
     const data = Buffer.from([0, 255, 10, 27]);

@@ -88,14 +88,35 @@ describe("where a replay goes", () => {
     assert.deepEqual((await replay(...world.on("billing"))).counts, counts({ replayed: 1 }));
   });
 
-  it("says that the topic's transform will run again, before it sends", async () => {
-    const javascriptUdf = { functionName: "f", code: "function f(message) { return message; }" };
-    await world.connection.pubsub.topic("orders").setMetadata({ messageTransforms: [{ javascriptUdf }] });
-    await world.seed(seeds("e1"));
-    const said: string[] = [];
-    world.sandbox.faults.onCall(({ name }) => name === "Publish" && said.push("sent"));
-    await replay(...world.on("billing", { onWarning: (text: string) => said.push(text) }));
-    assert.match(said.join("|"), /^orders has a transform.*will run again.*\|sent$/);
+  describe("through a transform", () => {
+    const messageTransforms = [
+      { javascriptUdf: { functionName: "f", code: "function f(message) { return message; }" } },
+    ];
+
+    it("of the topic is refused, since that would run twice", async () => {
+      await world.connection.pubsub.topic("orders").setMetadata({ messageTransforms });
+      await world.seed(seeds("e1"));
+      assert.match(
+        reasons(await replay(...world.on("billing"))),
+        /transform of orders has changed it once.*--allow-retransform/,
+      );
+      assert.deepEqual(await world.take("billing"), []);
+      assert.deepEqual(
+        (await replay(...world.on("billing", { allowRetransform: true }))).counts,
+        counts({ replayed: 1 }),
+      );
+    });
+
+    it("of the subscription is refused for what the client published, and not for what Google forwarded", async () => {
+      await world.source("scaled", { messageTransforms });
+      const attributes = { deadLetterMessageId: "7" };
+      await world.seed([
+        { event: "ours", source: "scaled", attributes },
+        { event: "googles", source: "scaled" },
+      ]);
+      assert.match(reasons(await replay(...world.on("scaled"))), /transform of scaled has changed it once/);
+      assert.deepEqual([events(await world.take("scaled")), events(await world.onDrain())], [["googles"], ["ours"]]);
+    });
   });
 
   it("does not publish what the source's own filter would drop, or to a deleted topic", async () => {

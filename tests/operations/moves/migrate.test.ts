@@ -44,6 +44,18 @@ describe("migrate", () => {
     assert.deepEqual([await stepAfter(0), await stepAfter(0, "old")], ["done", "done"]);
   });
 
+  it("never lets the old one go on a metric that lacks the region of its backlog", async () => {
+    await site.publish("jobs", "early");
+    site.sandbox.skip(180 * MINUTE);
+    await addHeir();
+    site.sandbox.setHarsh(["missingRegions"]);
+    for (let minute = 0; minute < 30; minute++) {
+      await site.pubsub.topic("jobs").publishMessage({ data: Buffer.from("more"), attributes: { kind: "paid" } });
+      await site.consume("heir");
+      assert.equal(await stepAfter(1), "catching-up");
+    }
+  });
+
   it("waits again for a new one that was deleted and made anew", async () => {
     await addHeir();
     assert.equal(await stepAfter(30), "move-consumer");
