@@ -21,7 +21,7 @@ export class Operator {
         (/dead-sub/.test(request?.subscription ?? "") && name === "Acknowledge");
       const isResend =
         name === "Publish" &&
-        /orders$/.test(request.topic) &&
+        request.topic.endsWith("/orders") &&
         Object.keys(request.messages[0].attributes).some((key) => key.startsWith("deliverTo_"));
       if (!(isItsOwn || isResend) || ++calls !== Math.floor(killAt)) return;
       // A fraction puts the kill a little after the call, among the command's work in the store.

@@ -23,7 +23,7 @@ commands.rewind = async (connection, options) => {
   return { ok: true, outcome: await act() };
 };
 
-process.on("message", async ({ command, project, emulatorHost, database, options }) => {
+async function obey({ command, project, emulatorHost, database, options }) {
   const connection = new Connection({ project, emulatorHost });
   const store = await openStore(database);
   const result = await commands[command](connection, { ...options, store }).catch(({ message }) => ({
@@ -32,4 +32,6 @@ process.on("message", async ({ command, project, emulatorHost, database, options
   }));
   await Promise.all([connection.close(), store.close()]);
   process.send(result);
-});
+}
+
+process.on("message", (order) => void obey(order));

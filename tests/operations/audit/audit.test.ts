@@ -1,8 +1,6 @@
 import assert from "node:assert/strict";
-import { commandLine } from "../../../text/shell-quote";
 import { audit, type AuditOptions } from "../../../operations/audit";
 import { tolerate } from "../../../operations/google/errors";
-import { run } from "../../support/project";
 import { loseAges } from "../dlq/world";
 import {
   brief,

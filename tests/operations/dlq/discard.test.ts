@@ -58,7 +58,7 @@ describe("--where", () => {
     await world.seed(Object.entries(bodies).map(([event, data]) => ({ event, data })));
     const selected = async (fields: Record<string, string>) => {
       const { groups } = await peek(...world.on("billing", { select: { fields } }));
-      return groups.flatMap(({ messages }) => messages.map(({ attributes }) => attributes.eventId)).sort();
+      return groups.flatMap(({ messages }) => messages.map(({ attributes }) => String(attributes.eventId))).sort();
     };
     assert.deepEqual(await selected({ n: "9007199254740993" }), ["long", "text"]);
     assert.deepEqual(await selected({ "list[0].a/b": "é=1" }), ["escaped"]);
