@@ -3,7 +3,6 @@ import { Connection } from "../operations/google";
 import { LiveProject } from "../operations/project";
 import { openStack } from "../review/program/stacks";
 import { refusalOf, UsageError } from "../text/errors";
-import { commandLine, OUR_COMMAND } from "../text/shell-quote";
 import type { PROJECT_FLAGS, ValuesOf } from "./flags";
 import { note } from "./output";
 import { progressBar } from "./progress";
@@ -36,11 +35,6 @@ export function withLiveProject<T>(
       bar.update(done, total, isWaiting ? "keeping within Google's quota" : `reading ${connection.project}`);
     return work(new LiveProject(connection, { onProgress }), () => bar.stop()).finally(() => bar.stop());
   });
-}
-
-/** The start of a command to paste. It repeats the variable, without which a new shell would act on Google Cloud. */
-export function ourCommand({ emulatorHost }: Connection): string {
-  return emulatorHost ? `PUBSUB_EMULATOR_HOST=${commandLine(emulatorHost)} ${OUR_COMMAND}` : OUR_COMMAND;
 }
 
 /** There is no default, from gcloud or from a stack: a guess could act on production. */

@@ -27,6 +27,10 @@ const COMMANDS = {
     example: "types > messaging.ts",
   },
   sandbox: { summary: "serve a local model of the Google APIs that the stack uses", example: "sandbox --stack local" },
+  console: {
+    summary: "serve a page on loopback to watch a project or the sandbox, and to fix an incident",
+    example: "console --project example-prod --store postgres://ops@db/orders",
+  },
   dlq: {
     summary: "work on dead letters in a live project: the runbook",
     example: "dlq peek orders-sub --project example-prod",

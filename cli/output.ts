@@ -1,8 +1,9 @@
 // Results go to standard output. Progress, notes and errors go to standard error.
 import { styleText } from "node:util";
 import { formatProblem, type Problem } from "../table/problems";
-import { DAY, formatDuration, HOUR, MINUTE } from "../text/duration";
 import { printable } from "../text/printable";
+
+export { count, present, roughly } from "../text/sentences";
 
 type Colour = Parameters<typeof styleText>[0];
 
@@ -38,11 +39,6 @@ export function warn(lines: readonly string[]): void {
   }
 }
 
-/** Keeps the lines of a list in which a condition stands before each. */
-export function present(lines: readonly (string | false | 0 | undefined)[]): string[] {
-  return lines.filter((line) => typeof line === "string").filter(Boolean);
-}
-
 export function paint(colour: Colour, text: string, stream: NodeJS.WriteStream = process.stdout): string {
   return stream.isTTY && stream.hasColors() ? styleText(colour, text, { validateStream: false }) : text;
 }
@@ -72,14 +68,4 @@ export function printTable(head: readonly string[], rows: readonly (readonly Cel
   const format = (cell: { text: string; colour?: Colour }, column: number): string =>
     (cell.colour ? paint(cell.colour, cell.text) : cell.text) + " ".repeat((widths[column] ?? 0) - cell.text.length);
   print(lines.map((cells) => cells.map(format).join("  ").trimEnd()).join("\n"));
-}
-
-export function count(amount: number, singular: string, plural = `${singular}s`): string {
-  return `${amount.toLocaleString("en-US")} ${amount === 1 ? singular : plural}`;
-}
-
-/** A duration, rounded down to its two largest units. */
-export function roughly(seconds: number): string {
-  const unit = seconds >= DAY ? HOUR : seconds >= HOUR ? MINUTE : 1;
-  return formatDuration(Math.floor(seconds / unit) * unit);
 }

@@ -5,6 +5,7 @@ import { customRoleRoutes } from "./iam/custom-roles";
 import { keyRoutes } from "./iam/id-tokens";
 import { Iam } from "./iam/policies";
 import { loggingRoutes } from "./logging";
+import { alertsRoute } from "./monitoring/alerts";
 import { Alerting, type Incident } from "./monitoring/incidents";
 import { Metrics } from "./monitoring/metrics";
 import { MonitoringSettings } from "./monitoring/settings";
@@ -128,6 +129,8 @@ export async function startSandbox(options: SandboxOptions = {}): Promise<Sandbo
     ...pubsubRoutes(handlers),
     ...monitoring.routes(),
     timeSeriesRoute(broker),
+    alertsRoute(broker, alerting),
+    broker.activity.route(),
     ...buckets.routes(),
     ...objectRoutes(buckets, time, harsh),
     ...loggingRoutes(iam, time, harsh),

@@ -1,5 +1,6 @@
 import { Option, type Command } from "@commander-js/extra-typings";
 import { shortName } from "../../model/paths";
+import { ourCommand } from "../../operations/google";
 import { prepareRewind, prepareUndo, type Rewind } from "../../operations/moves/rewind";
 import type { LiveProject } from "../../operations/project";
 import type { ServiceStore } from "../../operations/store/service-store";
@@ -8,7 +9,7 @@ import { printable } from "../../text/printable";
 import { commandLine } from "../../text/shell-quote";
 import { askYesOrNo, requireAnswerable } from "../ask";
 import { addFlags, CONSENT_FLAGS, PROJECT_FLAGS, type ValuesOf } from "../flags";
-import { ourCommand, withLiveProject } from "../live-project";
+import { withLiveProject } from "../live-project";
 import { count, note, present, print, printJson } from "../output";
 import { progressBar, type Progress } from "../progress";
 import { STORE_FLAGS, storeWords, withStore } from "../store";

@@ -28,6 +28,17 @@ export interface Story {
 const QUEUES_AT_ONCE = 16;
 const NO_STORE = "It cannot see what was handled, what waits behind a dead letter, or the outbox, without --store.";
 
+/** The saved events of a key, in their order. It reads only the store. */
+export async function savedEventsOf(
+  connection: Connection,
+  store: ServiceStore,
+  name: string,
+  key: string,
+): Promise<Sighting[]> {
+  const { sightings } = await findInStore(store, [await findSubscription(new LiveProject(connection), name)], { key });
+  return sightings.filter(({ state }) => state === "waiting" || state === "delayed");
+}
+
 /** It changes nothing, though it takes the lease of each drain that it reads. */
 export async function find(connection: Connection, wanted: Wanted, options: FindOptions = {}): Promise<Story> {
   const { store, subscription: name } = options;

@@ -101,20 +101,27 @@ export async function readBacklog(connection: Connection, path: string): Promise
   return depth && backlogOf(depth, ages);
 }
 
+/** The points of the whole project, by short name and the newest first. */
+export async function readHistories(
+  connection: Connection,
+  metric: "depth" | "age",
+  windowMs = WINDOW_MS,
+): Promise<Map<string, Sample[]>> {
+  return bySubscription(await readSeries(connection, "metrics", query(READINGS[metric], connection.project), windowMs));
+}
+
 /** The backlogs of the whole project that have a recent point, by short name. */
 export async function readBacklogs(connection: Connection): Promise<Map<string, Backlog>> {
-  const read = (metric: Metric): Promise<Map<string, Sample[]>> =>
-    readSeries(connection, "metrics", query(metric, connection.project), WINDOW_MS).then(bySubscription);
-  const [depths, ages] = await Promise.all([read(READINGS.depth), read(READINGS.age)]);
+  const [depths, ages] = await Promise.all([readHistories(connection, "depth"), readHistories(connection, "age")]);
   return new Map([...depths].flatMap(([name, [depth]]) => (depth ? [[name, backlogOf(depth, ages.get(name))]] : [])));
 }
 
 /** The short names of the project's subscriptions that were empty at each of their newest points. */
 export async function readIdle(connection: Connection): Promise<Set<string>> {
-  const series = await readSeries(connection, "metrics", query(READINGS.depth, connection.project), WINDOW_MS);
+  const depths = await readHistories(connection, "depth");
   const isIdle = (samples: Sample[]): boolean =>
     samples.length >= POINTS && samples.slice(0, POINTS).every(({ value }) => value === 0);
-  return new Set([...bySubscription(series)].flatMap(([name, samples]) => (isIdle(samples) ? [name] : [])));
+  return new Set([...depths].flatMap(([name, samples]) => (isIdle(samples) ? [name] : [])));
 }
 
 function backlogOf({ value, time }: Sample, ages: readonly Sample[] = []): Backlog {

@@ -4,6 +4,7 @@ export {
   POINTS,
   readBacklog,
   readBacklogs,
+  readHistories,
   readIdle,
   readMetric,
   readSeries,
@@ -12,4 +13,5 @@ export {
   type Sample,
 } from "./backlog";
 export { Connection, encodeName, type Api, type ConnectionOptions, type RestCall } from "./connection";
+export { ourCommand } from "./our-command";
 export { GoogleError, tolerate, type Purpose } from "./errors";

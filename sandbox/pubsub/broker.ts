@@ -1,3 +1,4 @@
+import { Activity } from "../activity";
 import { ApiError } from "../errors";
 import type { FaultInjector } from "../faults";
 import type { Harshness } from "../harsh";
@@ -33,6 +34,7 @@ export class Broker implements SubscriptionHost {
   readonly subscriptions = new Collection<Subscription>();
   readonly snapshots = new Collection<Snapshot>();
   readonly schemas = new Collection<Revisions>();
+  readonly activity = new Activity();
   readonly regions = new Regions();
   private namesAssigned = 0;
   private lastMessageId = 1e15;
@@ -184,7 +186,10 @@ export class Broker implements SubscriptionHost {
       const message = { ...given, publishTime, messageId: String(++this.lastMessageId) };
       return { message, sequence: topic.retained.next++, storedAt, bytes: sizeOf(given) };
     });
-    for (const each of stored) topic.retained.add(each);
+    for (const each of stored) {
+      topic.retained.add(each);
+      this.activity.note("published", topic.config.name, each.message);
+    }
     for (const subscription of topic.subscriptions) subscription.receive(stored);
     return stored.map(({ message }) => message.messageId);
   }

@@ -1,3 +1,4 @@
+import type { Activity } from "../activity";
 import { ApiError, demand } from "../errors";
 import type { FaultInjector } from "../faults";
 import type { Harshness } from "../harsh";
@@ -23,6 +24,7 @@ export interface StoredTopic {
 export interface SubscriptionHost {
   readonly time: Timeline;
   readonly metrics: Metrics;
+  readonly activity: Activity;
   readonly faults: FaultInjector;
   readonly harsh: Harshness;
   readonly random: () => number;
@@ -144,6 +146,7 @@ export class Subscription {
     this.count("sent_message_count", {}, entries.length);
     return entries.map((entry) => {
       entry.deliveries++;
+      this.broker.activity.note("delivered", this.name, entry.stored.message);
       const mayEndEarly = entry.deliveries === 1 && !this.config.enableExactlyOnceDelivery;
       const shortLease = mayEndEarly ? this.broker.harsh.roll("earlyRedelivery") : 0;
       entry.isCutShort = shortLease > 0;
@@ -164,6 +167,7 @@ export class Subscription {
       if (!isConfirmed && this.losesAck(entry)) return this.backlog.retry(entry, 0);
       this.leases.end(entry, { isConfirmed });
       this.count("ack_message_count");
+      this.broker.activity.note("acked", this.name, entry.stored.message);
       this.backlog.ack(entry);
     });
   }
@@ -231,6 +235,7 @@ export class Subscription {
   private fail(entry: BacklogEntry): void {
     const { harsh, time } = this.broker;
     entry.failures++;
+    this.broker.activity.note("failed", this.name, entry.stored.message);
     if (this.forwardIfLast(entry)) return this.backlog.remove(entry);
     const { retryPolicy: retry } = this.config;
     const growth = 2 ** Math.min(entry.failures - 1, 30);

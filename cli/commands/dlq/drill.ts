@@ -1,11 +1,12 @@
 import type { Command } from "@commander-js/extra-typings";
 import { drill, type DrillResult } from "../../../operations/dlq/commands/drill";
 import { DRILL_ATTRIBUTE } from "../../../operations/dlq/letter";
+import { totalsOf } from "../../../operations/dlq/run/summary";
 import { addFlags } from "../../flags";
 import { present, roughly, say } from "../../output";
 import * as values from "../../values";
 import { CHANGING, NAME_HELP, subcommand } from "./flags";
-import { draftOf, tablesOf, totalsOf } from "./report";
+import { draftOf, tablesOf } from "./report";
 import { change, type ChangeReport, type Session } from "./session";
 
 export function defineDrill(dlq: Command): void {

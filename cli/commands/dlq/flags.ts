@@ -22,13 +22,15 @@ export const QUEUE = [
   new Option("--json", "print the result as JSON"),
 ] as const;
 
+export const WAIT = new Option(
+  "--wait <duration>",
+  `the quiet period: how long pulls must bring nothing new (default: ${DEFAULT_WAIT_MS / 1000}s)`,
+).argParser(values.milliseconds);
+
 export const DRAIN_READING = [
   new Option("--bucket <name>", "the quarantine bucket (default: the drain's label)").argParser(values.bucket),
   new Option("--without-lease", "go on if the drain's lease cannot be taken; nobody else may work on the drain"),
-  new Option(
-    "--wait <duration>",
-    `the quiet period: how long pulls must bring nothing new (default: ${DEFAULT_WAIT_MS / 1000}s)`,
-  ).argParser(values.milliseconds),
+  WAIT,
 ] as const;
 
 /** Of every command that reads the drain. */

@@ -6,12 +6,13 @@ import { adviceInBucket, adviceOnDrain, adviceOnSharedKeys, hasNoReason } from "
 import { firstLine } from "../../../operations/dlq/content/causes";
 import type { Group } from "../../../operations/dlq/content/groups";
 import { DEFAULT_PEEK_LIMIT } from "../../../operations/dlq/options";
+import { describeReading } from "../../../operations/dlq/run/summary";
 import { printable } from "../../../text/printable";
 import { addFlags, type ValuesOf } from "../../flags";
 import { count, note, present, print, printJson, warn } from "../../output";
 import * as values from "../../values";
 import { CONDITIONS, conditionsOf, NAME_HELP, READING, REDACT, subcommand, WIDTH } from "./flags";
-import { describeReading, titleOf } from "./report";
+import { titleOf } from "./report";
 import { inSession, type Session } from "./session";
 
 const FLAGS = [

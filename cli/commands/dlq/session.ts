@@ -1,19 +1,19 @@
 // What every dlq command does around its operation.
 import { appendFileSync } from "node:fs";
-import { hostname, userInfo } from "node:os";
 import type { Advice } from "../../../operations/dlq/content/advice";
 import type { ReadOptions } from "../../../operations/dlq/options";
 import type { QueueOptions } from "../../../operations/dlq/queue";
 import type { Proposal, RunOptions } from "../../../operations/dlq/run/run";
-import type { Connection } from "../../../operations/google";
+import { ourCommand, type Connection } from "../../../operations/google";
 import { UsageError } from "../../../text/errors";
 import { printable } from "../../../text/printable";
 import { commandLine } from "../../../text/shell-quote";
 import { askYesOrNo, requireAnswerable } from "../../ask";
 import type { ValuesOf } from "../../flags";
-import { ourCommand, withConnection } from "../../live-project";
+import { withConnection } from "../../live-project";
 import { count, note, printJson, warn } from "../../output";
 import { progressBar, type Progress } from "../../progress";
+import { whoAmI } from "../../who-am-i";
 import type { CHANGING, READING } from "./flags";
 
 const SIGNALS = ["SIGINT", "SIGTERM"];
@@ -126,14 +126,6 @@ export async function change(
     // This is no `UsageError`, whose exit code would say that nothing was changed.
     if (report) addToReport(report, outcome.draft(by), Error);
   });
-}
-
-function whoAmI(): string | undefined {
-  try {
-    return `${userInfo().username}@${hostname()}`;
-  } catch {
-    return undefined;
-  }
 }
 
 /** It appends, because an incident can take several commands. */

@@ -64,7 +64,8 @@ export class Previewer {
       return root ? this.cut(this.redacted(text, root)) : "(not JSON, so nothing in it can be redacted)";
     }
     if (text !== undefined) return this.cut(text);
-    return `(binary) ${data.toString("hex", 0, HEX_BYTES)}${data.length > HEX_BYTES ? "..." : ""}`;
+    const bytes = Math.max(HEX_BYTES, Math.floor(this.width / 8));
+    return `(binary) ${data.toString("hex", 0, bytes)}${data.length > bytes ? "..." : ""}`;
   }
 
   get isRedacting(): boolean {
