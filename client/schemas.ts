@@ -1,6 +1,7 @@
 // Decodes bodies by a topic's schema. `reliable-pubsub types` describes the results from the same parsed schemas.
 import { Type as AvroType, type Schema as AvroSchema } from "avsc";
 import { Enum, MapField, parse, Type as ProtobufType, util, type Field } from "protobufjs";
+import { withKnownEdition, withNullFirst, withoutComments } from "./schema-text";
 
 /** A topic's schema, as a row's output has it. */
 export interface TopicSchema<Body = unknown> {
@@ -19,8 +20,6 @@ export interface Decoder {
 
 type Fields = Record<string, unknown>;
 
-const COMMENT_OR_STRING = /\/\*[^]*?\*\/|\/\/.*|("(?:\\.|[^\\"])*")/g;
-const NEWER_EDITION = /(\bedition\s*=\s*["'])(?!2023)(20[2-9]\d)/;
 /** 64-bit integers as text, enums by name, and every field that has no presence of its own. */
 const PLAIN_OBJECT = { longs: String, enums: String, defaults: true };
 
@@ -47,20 +46,13 @@ export function avroType(definition: string): AvroType {
 }
 
 function parseAvro(definition: string, reviver: (key: string, value: unknown) => unknown): AvroType {
-  const schema = JSON.parse(definition.replace(COMMENT_OR_STRING, "$1"), reviver) as AvroSchema;
+  const schema = JSON.parse(withoutComments(definition), reviver) as AvroSchema;
   return AvroType.forSchema(schema, { wrapUnions: "auto" });
-}
-
-/** The parser wants a default to fit a union's first branch, and `["string", "null"]` with the default null is common. */
-function withNullFirst(value: unknown): unknown {
-  const field = Object(value) as Fields;
-  if (field.default !== null || !Array.isArray(field.type) || !field.type.includes("null")) return value;
-  return { ...field, type: ["null", ...field.type.filter((branch) => branch !== "null")] };
 }
 
 /** The definition's one top-level message. Its fields are named in camel case. */
 export function protobufType(definition: string): ProtobufType {
-  const { root, package: inside } = parse(definition.replace(NEWER_EDITION, "$12023"));
+  const { root, package: inside } = parse(withKnownEdition(definition));
   root.resolveAll();
   const message = (inside ? root.define(inside) : root).nestedArray.find((each) => each instanceof ProtobufType);
   if (!message) throw new TypeError("schema.definition: it has no message");

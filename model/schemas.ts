@@ -2,7 +2,9 @@
 import avro from "avsc";
 import protobuf from "protobufjs";
 import { messageOf, refuse } from "../text/errors";
-import type { Json } from "./fields";
+import { newerEdition, withKnownEdition, withNullFirst, withoutComments } from "../text/schema-text";
+import { checkGrammar } from "./protobuf/grammar";
+import { checkMeaning } from "./protobuf/meaning";
 import type { Schema } from "./topology";
 
 export interface Definition {
@@ -10,9 +12,6 @@ export interface Definition {
   readonly type: string;
   readonly definition: string;
 }
-
-const COMMENT_OR_STRING = /\/\*[^]*?\*\/|\/\/.*|("(?:\\.|[^\\"])*")/g;
-const NEWER_EDITION = /(\bedition\s*=\s*["'])(?!2023)(20[2-9]\d)/;
 
 /** From Google's spelling of the type to the table's. */
 export function definitionOf({ type, definition }: Schema): Definition {
@@ -36,8 +35,9 @@ function checkAvro(definition: string): { doubt?: string } {
 }
 
 function checkProtobuf(definition: string): { doubt?: string } {
-  topMessage(definition);
-  const edition = NEWER_EDITION.exec(definition)?.[2];
+  const { root } = topMessage(definition);
+  checkMeaning(root, checkGrammar(definition));
+  const edition = newerEdition(definition);
   return { doubt: edition && `edition ${edition} was checked as 2023, the newest that our parser knows` };
 }
 
@@ -60,10 +60,6 @@ function checkAvroRevision(before: string, after: string): void {
   old.createResolver(now);
 }
 
-function withoutComments(definition: string): string {
-  return definition.replace(COMMENT_OR_STRING, "$1");
-}
-
 function avroType(definition: string, { withDefaults }: { withDefaults: boolean }): avro.Type {
   const schema: avro.Schema = JSON.parse(withoutComments(definition), (key, value: unknown) =>
     withDefaults || key !== "default" ? withNullFirst(value) : undefined,
@@ -71,17 +67,9 @@ function avroType(definition: string, { withDefaults }: { withDefaults: boolean 
   return avro.Type.forSchema(schema, { noAnonymousTypes: true, wrapUnions: true });
 }
 
-/** avsc wants a default to fit a union's first branch, and `["string", "null"]` with the default null is common. */
-function withNullFirst(value: unknown): unknown {
-  const field: Json = Object(value);
-  const { type } = field;
-  if (field.default !== null || !Array.isArray(type) || type.indexOf("null") < 1) return value;
-  return { ...field, type: type.toSorted((a, b) => Number(b === "null") - Number(a === "null")) };
-}
-
 function topMessage(definition: string): protobuf.Type {
-  const parsed = protobuf.parse(definition.replace(NEWER_EDITION, "$12023"), { keepCase: true });
-  if (parsed.imports?.length) refuse("Pub/Sub takes no imports");
+  const parsed = protobuf.parse(withKnownEdition(definition), { keepCase: true });
+  if (parsed.imports ?? parsed.weakImports) refuse("Pub/Sub takes no imports");
   parsed.root.resolveAll();
   const namespace = parsed.package ? parsed.root.define(parsed.package) : parsed.root;
   const [message, second] = namespace.nestedArray.filter((each) => each instanceof protobuf.Type);

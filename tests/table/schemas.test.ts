@@ -21,6 +21,11 @@ describe("a schema", () => {
     "a field twice": avro(id, id),
     "an Avro type that nothing defines": avro({ name: "at", type: "Moment" }),
     "a protobuf type that nothing defines": proto("optional Moment at = 1;"),
+    "the field number 0": proto("optional string id = 0;"),
+    "a proto3 enum that starts at 1": {
+      type: "protobuf",
+      definition: 'syntax = "proto3"; message Job { enum E { A = 1; } }',
+    },
     "an import": { type: "protobuf", definition: 'import "other.proto"; message Job {}' },
   }))
     it(`is refused for ${why}`, () => {

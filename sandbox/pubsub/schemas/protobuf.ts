@@ -1,4 +1,4 @@
-import { Enum, type Field, MapField, parse, Reader, Type } from "protobufjs";
+import { Enum, type Field, MapField, Namespace, parse, Reader, Type } from "protobufjs";
 import { camelCase } from "../../resources";
 
 const isNumeric = (value: unknown): boolean =>
@@ -75,6 +75,20 @@ function compare(one: Type, other: Type, seen = new Set<Type>()): void {
   }
 }
 
+/** The library takes any number. `firstEnumValue` is the one that the syntax prescribes, if it does. */
+function checkNumbers(scope: Namespace, firstEnumValue?: number): void {
+  for (const { name, id } of scope instanceof Type ? scope.fieldsArray : [])
+    if (id < 1 || id >= 2 ** 29 || (id >= 19_000 && id < 20_000))
+      throw new Error(`${name} cannot have the number ${id}`);
+  for (const each of scope.nestedArray) {
+    if (each instanceof Namespace) checkNumbers(each, firstEnumValue);
+    if (!(each instanceof Enum)) continue;
+    const [first] = Object.values(each.values);
+    if (first === undefined || first !== (firstEnumValue ?? first))
+      throw new Error(`${each.name} lacks its first value`);
+  }
+}
+
 export class ProtobufDefinition {
   private readonly type: Type;
 
@@ -83,6 +97,7 @@ export class ProtobufDefinition {
     const parsed = parse(text.replace(/(edition\s*=\s*["'])2024/, "$12023"), { keepCase: true });
     if (parsed.imports ?? parsed.weakImports) throw new Error("a definition cannot import another");
     const root = parsed.root.resolveAll();
+    checkNumbers(root, /^\s*syntax\s*=\s*["']proto3/m.test(text) ? 0 : undefined);
     const scope = parsed.package ? parsed.root.define(parsed.package) : root;
     const messages = scope.nestedArray.filter((each) => each instanceof Type);
     const [type, second] = messages;
