@@ -3,9 +3,16 @@ import { InvalidArgumentError, Option } from "@commander-js/extra-typings";
 import { FINDING_CODES } from "../model/judge";
 import { nearest } from "../text/suggest";
 
-export function planOption(): Option<"--plan <file>"> {
-  const about = "instead of the stack: a Pulumi preview or a Terraform plan, as JSON (- for standard input)";
-  return new Option("--plan <file>", about).conflicts("stack");
+export function planOption(): Option<"--plan <file>", undefined, undefined, string[]> {
+  const about =
+    "instead of the stack: a Pulumi preview or a Terraform plan, as JSON (repeatable; - for standard input)";
+  const collect = (file: string, earlier: string[] = []): string[] => [...earlier, file];
+  return new Option("--plan <file>", about).argParser(collect).conflicts("stack");
+}
+
+export function completeOption(): Option<"--complete"> {
+  const about = "with --plan: nothing else makes a subscription or a grant, so what the plans lack is an error";
+  return new Option("--complete", about).conflicts("stack");
 }
 
 export function allowOption(): Option<"--allow <code[:name]>", undefined, undefined, string[]> {

@@ -3,8 +3,8 @@ import { shortName } from "./paths";
 import type { Tool } from "./read/tool-plan";
 import type { ResolvedTable } from "./resolved";
 import { CATALOGUE } from "./rules";
-import { Context } from "./rules/support/context";
-import { AFTER_DEPLOYING, factsIn } from "./rules/support/facts";
+import { Context, type PlanScope } from "./rules/support/context";
+import { factsIn, NOT_KNOWN_YET, NOT_MANAGED } from "./rules/support/facts";
 import type { Manager, Rule, TableVerdict, Verdict } from "./rules/support/rule";
 import type { Topology } from "./topology";
 
@@ -41,6 +41,8 @@ export interface Finding {
   readonly fix: string;
   /** For a POSIX shell. It never deletes anything. */
   readonly command?: string;
+  /** Why it is `unknown`, in words that all the findings with that cause share. */
+  readonly cause?: string;
 }
 
 /** One rule on one resource. It has no effects, so a caller that must fetch a fact can stop it and run it again. */
@@ -49,7 +51,6 @@ export type Check = () => Finding[];
 export function checksOf(context: Context): Check[] {
   const topics = [...context.topics.values()];
   const subscriptions = [...context.subscriptions.values()];
-  const queues = [...context.sources].map(([path, sources]) => ({ path, sources }));
   const intended = [...context.intended.resources.values()];
 
   return RULES.flatMap((rule) => {
@@ -63,7 +64,7 @@ export function checksOf(context: Context): Check[] {
     return [
       ...checks(topics, rule.topic),
       ...checks(subscriptions, rule.subscription),
-      ...checks(queues, rule.queue),
+      ...checks(context.queues, rule.queue),
       ...checks(intended, rule.intended),
       () => findingsOf(rule, rule.project?.(context) ?? []),
     ];
@@ -72,28 +73,29 @@ export function checksOf(context: Context): Check[] {
 
 function findingsOf({ code, severity }: Rule, verdicts: Iterable<Verdict>, subject = ""): Finding[] {
   if (severity === "note") return [];
-  return [...verdicts].map(({ resource = subject, message, fix, command, isUncertain }) => ({
+  return [...verdicts].map(({ resource = subject, message, fix, command, isUncertain, cause }) => ({
     code,
     severity: isUncertain ? "unknown" : severity,
     resource,
     message,
     fix,
     command,
+    cause,
   }));
 }
 
-/** Judges what a program declares, or with `tool`, a plan. */
-export function findingsIn(topology: Topology, tool?: Tool): Finding[] {
-  const context = new Context({ ...topology, tool }, factsIn(topology));
+/** Judges what a program declares, or with `scope`, a plan. */
+export function findingsIn(topology: Topology, scope?: PlanScope): Finding[] {
+  const context = new Context({ ...topology, ...scope }, factsIn(topology));
   return inOrder(checksOf(context).flatMap((check) => check()));
 }
 
 const GRAVEST_FIRST: readonly Finding["severity"][] = ["error", "warning", "unknown"];
 
 /** Sorts findings, and drops repeats: one unreadable fact often stops the checks of many resources. */
-export function inOrder(findings: readonly Finding[]): Finding[] {
-  const sortKey = ({ severity, code, resource, message }: Finding): string =>
-    [GRAVEST_FIRST.indexOf(severity), code, resource, message].join(" ");
+export function inOrder<T extends Finding>(findings: readonly T[]): T[] {
+  const sortKey = ({ severity, code, resource, message, fix }: Finding): string =>
+    [GRAVEST_FIRST.indexOf(severity), code, resource, message, fix].join(" ");
   const unique = new Map(findings.map((each) => [sortKey(each), each]));
   return [...unique].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, finding]) => finding);
 }
@@ -102,15 +104,19 @@ const PLAN_AGAIN: Record<Tool, string> = { terraform: "Plan again", pulumi: "Pre
 
 /** The finding with the fix for whatever manages its resource, since the next deployment would undo a fix by hand. */
 export function withFixFor(manager: Manager, finding: Finding): Finding {
-  if (manager !== "table" && finding.fix === AFTER_DEPLOYING) {
-    const fix = `${PLAN_AGAIN[manager]} once the topics exist, or run \`reliable-pubsub audit\` after the deployment.`;
-    return { ...finding, fix };
+  if (manager !== "table" && finding.cause) {
+    const orAudit = "or run `reliable-pubsub audit` after the deployment.";
+    const settled = {
+      [NOT_KNOWN_YET]: `${PLAN_AGAIN[manager]} once the topics exist, ${orAudit}`,
+      [NOT_MANAGED]: `Give the plan that manages that topic as another --plan, ${orAudit}`,
+    }[finding.cause];
+    return { ...finding, fix: settled ?? finding.fix };
   }
   const fix = RULES.find(({ code }) => code === finding.code)?.fixes?.[manager];
   // A deployment does not help where a live project could not be read.
   const isUnread = manager === "table" && finding.severity === "unknown" && !finding.command;
   if (!fix || isUnread) return finding;
-  return { ...finding, fix: typeof fix === "string" ? fix : fix(finding.resource), command: undefined };
+  return { ...finding, fix, command: undefined };
 }
 
 /** `accepted` holds `CODE`, or `CODE:NAME` for one resource. `unknown` stands for all findings of that severity. */

@@ -117,6 +117,7 @@ export const TOP_LEVEL_KEYS = {
 /** Keys that no table has, for what a program declares by itself. */
 const PROGRAM_KEYS: KeyTable<unknown> = {
   "deadLetter.publishers": { seenIn: "the grants on a dead-letter topic", weakens: gains },
+  triggers: { seenIn: "the functions and jobs that read a topic", weakens: loses },
   notificationChannels: { seenIn: "an alert policy", weakens: loses },
   enabled: { seenIn: "an alert policy", weakens: gone },
 };

@@ -19,7 +19,7 @@ import {
   type Settings,
   type Transform,
 } from "./fields";
-import { arrives, gains, gone, isSet, lower, tightens, wasSet, widens } from "./risks";
+import { arrives, gains, gone, isSet, lower, tightens, wasSet, widens, type Risk } from "./risks";
 
 /** Durations are in seconds, and a setting that is off is absent or false. */
 export interface SubscriptionSettings {
@@ -83,6 +83,9 @@ export interface BucketSettings {
 const RETENTION: Range = { min: 10 * MINUTE, max: 31 * DAY };
 const BACKOFF: Range = { min: 0, max: 600 };
 
+/** With at most seconds between them, a short outage uses up a message's attempts. */
+const hurriesRetries: Risk = (before, after) => lower(before, after) && Number(after) < MINUTE;
+
 /** New code can drop or change messages. */
 const TRANSFORMS: Setting = { field: "messageTransforms", as: FUNCTIONS, weakens: gains };
 
@@ -111,7 +114,7 @@ export const SUBSCRIPTION: Settings<SubscriptionSettings> = {
     weakens: gone,
     keys: {
       minBackoff: { field: "minimumBackoff", as: DURATION, unset: 10, range: BACKOFF },
-      maxBackoff: { field: "maximumBackoff", as: DURATION, unset: 600, range: BACKOFF, weakens: lower },
+      maxBackoff: { field: "maximumBackoff", as: DURATION, unset: 600, range: BACKOFF, weakens: hurriesRetries },
     },
   },
   deadLetter: {

@@ -41,7 +41,20 @@ export interface Declaration {
   readonly isRetained?: boolean;
   /** In a plan: what the tool will do to the resource. */
   readonly step?: "keep" | "update" | "create" | "replace";
+  /** In a plan: the tool that made it. */
+  readonly tool?: Tool;
   readonly position?: Position;
+  /** In a Terraform plan, which has no positions: where to look for its block. */
+  readonly block?: SourceBlock;
+}
+
+export type Tool = "pulumi" | "terraform";
+
+export interface SourceBlock {
+  /** Relative to the root module. */
+  readonly folder: string;
+  /** The words that open it, such as `resource`, its type and its name. */
+  readonly words: readonly string[];
 }
 
 export interface Position {
@@ -103,12 +116,12 @@ export interface Grant {
   readonly role: string;
   readonly member: string;
   readonly condition?: object;
-}
-
-export interface DeclaredGrant extends WithDeclaration<Grant> {
-  /** Set if its resource sets all the members of a role, or the whole policy. */
+  readonly declaration?: Declaration;
+  /** Set if its declaration sets all the members of a role, or the whole policy. */
   readonly form?: "Binding" | "Policy";
 }
+
+export type DeclaredGrant = WithDeclaration<Grant>;
 
 /** Google's JSON, as far as it is read. */
 export interface AlertPolicy {
@@ -120,10 +133,11 @@ export interface AlertPolicy {
   readonly notificationChannels?: readonly string[];
   readonly conditions?: readonly {
     readonly conditionThreshold?: {
-      readonly filter: string;
+      readonly filter?: string;
       readonly comparison?: string;
       readonly thresholdValue?: number;
       readonly duration?: string;
+      readonly aggregations?: readonly { readonly alignmentPeriod?: string; readonly perSeriesAligner?: string }[];
     };
     readonly conditionPrometheusQueryLanguage?: { readonly query: string };
     readonly conditionMonitoringQueryLanguage?: { readonly query: string };
@@ -137,6 +151,7 @@ export interface Channel {
   readonly name: string;
   readonly type?: string;
   readonly enabled?: boolean;
+  readonly declaration?: Declaration;
 }
 
 /** The keys of the ways to deliver other than pull. */

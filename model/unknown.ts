@@ -10,8 +10,16 @@ export function secretNumbered(number: number): string {
 
 /** Two marks with the same source stand for the same value. */
 export function unknownFrom(source: string): string {
-  return `⟨not known yet: ${source.replace(/[⟨⟩]/g, "").replaceAll("/", "∕")}⟩`;
+  return `⟨not known yet: ${inMark(source)}⟩`;
 }
+
+/** The same mark, told apart from its like by `prefix`. */
+export function markedAs(prefix: string, mark: string): string {
+  const source = /^⟨not known yet: (.*)⟩$/s.exec(mark)?.[1];
+  return source === undefined ? mark.replace(/⟩$/, () => ` in ${inMark(prefix)}⟩`) : unknownFrom(prefix + source);
+}
+
+const inMark = (text: string): string => text.replace(/[⟨⟩]/g, "").replaceAll("/", "∕");
 
 /** The end of the quarantine bucket's name. */
 export const RANDOM_SUFFIX = unknownFrom("a random suffix");

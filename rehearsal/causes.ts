@@ -2,6 +2,7 @@
 import { AlertIndex, thresholdsOn } from "../model/alerts/watchers";
 import { shortName } from "../model/paths";
 import type { Subscription } from "../model/topology";
+import { shownName } from "./deploy/stand-ins";
 import type { ExpectedAlert } from "./expectations";
 import type { ForwardingSubject, Stage, Subject } from "./stage";
 
@@ -26,8 +27,9 @@ export function whyNotDeadLettered({ intended, forwarding, drain }: ForwardingSu
   const lacksGrant = (resource: string): boolean => stage.hasFinding("missing-grant", resource);
 
   if (policy?.topic !== topic) return `its dead-letter policy does not name ${queue}`;
+  if (stage.hasFinding("dead-letter-loop", intended.path)) return "its dead letters lead back to its own topic";
   if (lacksGrant(topic)) return `the service agent lacks roles/pubsub.publisher on ${queue}`;
-  if (lacksGrant(intended.path)) return `the service agent lacks roles/pubsub.subscriber on ${intended.name}`;
+  if (lacksGrant(intended.path)) return `the service agent lacks roles/pubsub.subscriber on ${shownName(intended)}`;
   if (liveDrain?.topic !== topic)
     return `${queue} has no drain${drain ? ` ${drain.name}` : ""}, so its dead letters vanish`;
   if (liveDrain.filter) return `the drain ${liveDrain.name} has a filter, which drops dead letters`;

@@ -1,21 +1,18 @@
 // What each subscription is meant to do. For a row, its table says so, whatever the program made of it.
-import { AlertIndex, thresholdsOn } from "../model/alerts/watchers";
+import { AlertIndex, thresholdsOn, type Watcher } from "../model/alerts/watchers";
 import { groupBy } from "../model/group-by";
-import { successorAmong } from "../model/moves";
+import { digest, successorAmong } from "../model/moves";
+import { projectOf, subscriptionPath } from "../model/paths";
+import { readSubscription } from "../model/read/google";
 import { splitFilter } from "../model/replay-filter";
 import type { ResolvedTable } from "../model/resolved";
-import {
-  byPath,
-  byQueue,
-  deliveryOf,
-  type AlertPolicy,
-  type Grant,
-  type Subscription,
-  type Topology,
-} from "../model/topology";
+import { Context } from "../model/rules/support/context";
+import { factsIn } from "../model/rules/support/facts";
+import { byPath, deliveryOf, type AlertPolicy, type Grant, type Subscription, type Topology } from "../model/topology";
 import { isUnknown } from "../model/unknown";
 import { topologyOf } from "../table/expand";
 import { ROLES } from "../table/expand/project";
+import type { Deployment } from "./deploy";
 
 /** An alert that a scene expects to open. */
 export interface ExpectedAlert {
@@ -23,6 +20,8 @@ export interface ExpectedAlert {
   readonly policy: string;
   readonly above: number;
   readonly for: number;
+  /** How many seconds its value may take to follow the series. */
+  readonly period: number;
 }
 
 export interface Expectation {
@@ -34,6 +33,8 @@ export interface Expectation {
   /** Its dead-letter policy, if that names a topic which is declared here. */
   readonly forwarding?: Subscription["deadLetter"];
   readonly drain?: Subscription;
+  /** The drain is the rehearsal's own, since the real reader is an export, a push or a trigger, which cannot be pulled. */
+  readonly isDrainAStandIn: boolean;
   /** The members who are meant to be able to replay its dead letters. */
   readonly operators: readonly string[];
   readonly ageAlert?: ExpectedAlert;
@@ -42,7 +43,8 @@ export interface Expectation {
   readonly forgottenAfter?: number;
 }
 
-export function expectations(deployed: Topology, tables: readonly ResolvedTable[]): Expectation[] {
+export function expectations(deployment: Deployment, tables: readonly ResolvedTable[]): Expectation[] {
+  const deployed = deployment.topology;
   const ofTables = tables.map(topologyOf);
   const deployedByPath = byPath(deployed.subscriptions);
   const all = [
@@ -50,13 +52,12 @@ export function expectations(deployed: Topology, tables: readonly ResolvedTable[
     ...deployed.subscriptions.filter(({ row }) => !row),
   ];
   const topics = byPath([...ofTables, deployed].flatMap((each) => each.topics));
-  const readers = groupBy(all, ({ topic }) => topic);
-  const queues = byQueue(all);
+  const context = new Context({ ...deployed, subscriptions: all }, factsIn(deployed));
   const successorOf = successorAmong(all);
-  const alertsOn = expectedAlerts(ofTables, deployed);
+  const alertsOn = expectedAlerts(ofTables, deployment);
   const holdersOf = expectedHolders(ofTables, deployed);
-  const isDrain = ({ row, topic, deadLetter }: Subscription): boolean =>
-    row ? row.role === "drain" : queues.has(topic) && !deadLetter;
+  const isDrain = (each: Subscription): boolean =>
+    each.row ? each.row.role === "drain" : context.isDrain(each) === true;
 
   return all
     .filter((each) => !isDrain(each))
@@ -65,9 +66,8 @@ export function expectations(deployed: Topology, tables: readonly ResolvedTable[
       // A topic that is an Output is known only by the stand-in that was deployed for it.
       const topic = isUnknown(subscription.topic) ? (deployedByPath.get(path)?.topic ?? "") : subscription.topic;
       const intended = { ...subscription, topic };
-      const drains = (readers.get(deadLetter?.topic ?? "") ?? []).filter((each) => deliveryOf(each) === "pull");
-      const drain = drains.find(({ filter }) => !filter) ?? drains[0];
-      const [depthAlert] = alertsOn(drain, "depth");
+      const { drain, isDrainAStandIn } = drainOf(subscription, context);
+      const [depthAlert] = isDrainAStandIn ? [] : alertsOn(drain, "depth");
       const { isolateReplays, filter: rowFilter } = splitFilter(subscription);
       const publishers = holdersOf(topic, ROLES.publish);
       return {
@@ -77,6 +77,7 @@ export function expectations(deployed: Topology, tables: readonly ResolvedTable[
         rowFilter,
         forwarding: deadLetter && topics.has(deadLetter.topic) ? deadLetter : undefined,
         drain,
+        isDrainAStandIn,
         operators: holdersOf(drain?.path, ROLES.view).filter((member) => publishers.includes(member)),
         ageAlert: alertsOn(intended, "age")[0],
         depthAlert,
@@ -85,21 +86,38 @@ export function expectations(deployed: Topology, tables: readonly ResolvedTable[
     });
 }
 
+function drainOf({ deadLetter, row }: Subscription, context: Context): Pick<Expectation, "drain" | "isDrainAStandIn"> {
+  const topic = deadLetter?.topic ?? "";
+  const readers = context.readers.get(topic) ?? [];
+  const pulled = readers.filter((each) => deliveryOf(each) === "pull");
+  const drain = pulled.find(({ filter }) => !filter);
+  const isReadOtherwise =
+    readers.some(({ filter }) => !filter) || context.neighbours.get(topic)?.some(({ does }) => does === "reads");
+  if (drain || row || !isReadOtherwise) return { drain: drain ?? pulled[0], isDrainAStandIn: false };
+  const name = subscriptionPath(projectOf(topic), `rehearsal-drain-${digest(topic, 8)}`);
+  return { drain: readSubscription({ name, topic, expirationPolicy: {} }), isDrainAStandIn: true };
+}
+
+/** The sandbox evaluates no query, and knows neither a resource's metadata nor a metrics scope. */
+function isPlayed({ policy, filter }: Required<Watcher>, { path }: Subscription): boolean {
+  return filter !== "" && !filter.includes("metadata.") && projectOf(policy.name ?? "") === projectOf(path);
+}
+
 /** Gives the alerts on a subscription, the easiest to open first. A row is held to its table's own alerts. */
 function expectedAlerts(
   ofTables: readonly Topology[],
-  deployed: Topology,
+  { topology, alertPolicies: created }: Deployment,
 ): (watched: Subscription | undefined, signal: "depth" | "age") => ExpectedAlert[] {
   const policies = [
     // The expiry alerts open only near the end of retention, which no scene waits for.
     ...ofTables.flatMap(({ alertPolicies }) => alertPolicies.filter(({ key }) => !key?.endsWith("Expiry"))),
-    ...deployed.alertPolicies.filter(({ key }) => !key),
+    ...topology.alertPolicies.filter(({ key, declaration }) => !key && created[declaration.name]),
   ];
   const index = new AlertIndex(policies);
   const names = new Map<AlertPolicy, string>(policies.map((policy) => [policy, policy.declaration.name]));
   return (watched, signal) =>
     (watched ? thresholdsOn(watched, signal, index) : [])
-      .filter(({ policy }) => !watched?.row || policy.key)
+      .filter((watcher) => watcher.policy.key ?? (watched && !watched.row && isPlayed(watcher, watched)))
       .map((watcher) => ({ ...watcher, policy: names.get(watcher.policy) ?? "" }));
 }
 

@@ -1,10 +1,11 @@
 // Deploys what a stack or a plan declares into a sandbox of its own, and takes every subscription down its failure path.
 import { groupBy } from "../model/group-by";
-import { findingsIn, type Finding } from "../model/judge";
+import { findingsIn } from "../model/judge";
 import { attributesThatPass } from "../model/matching-attributes";
 import { shortName } from "../model/paths";
 import { unknownsIn, type UnknownValue } from "../model/read/unknowns";
-import type { Topology } from "../model/topology";
+import type { Subscription } from "../model/topology";
+import { replaceUnknowns } from "../model/unknown";
 import { topologyIn, type Reading } from "../review/program";
 import { startSandbox, type Inventory } from "../sandbox";
 import { DAY } from "../text/duration";
@@ -12,7 +13,9 @@ import { UsageError } from "../text/errors";
 import { nearest } from "../text/suggest";
 import { cannotTell, failed, notApplicable, type Cell, type Column } from "./cells";
 import { deploy } from "./deploy";
-import { isStandIn } from "./deploy/stand-ins";
+import type { LeftOut } from "./deploy/requests";
+import { isStandIn, shownName } from "./deploy/stand-ins";
+import { Doubts } from "./doubts";
 import { eventsArriveInOrder } from "./scenes/order";
 import { poisonReachesTheDrain } from "./scenes/poison";
 import { alertsClose } from "./scenes/recovery";
@@ -27,6 +30,8 @@ const SCENES = [
   { title: "replaying", play: replayReachesOneSubscription },
 ];
 
+const LEFT_OUT = cannotTell("left out", "the sandbox did not take this subscription");
+
 export interface Rehearsal {
   /** What the program created in the sandbox. */
   readonly inventory: Inventory;
@@ -34,6 +39,9 @@ export interface Rehearsal {
   /** What only a deployment can tell. */
   readonly standIns: readonly UnknownValue[];
   readonly unseen: readonly string[];
+  /** Of a plan: what the sandbox did not take, and each value that Google would refuse, which fails the rehearsal. */
+  readonly leftOut: readonly LeftOut[];
+  readonly refused: readonly string[];
   readonly rows: readonly { readonly subscription: string; readonly cells: Record<Column, Cell> }[];
 }
 
@@ -54,14 +62,18 @@ export async function rehearse(
     const chosen = only ? choose(stage.subjects, only) : stage.subjects;
     await play(chosen.filter(isPlayable), stage, onProgress);
 
-    const hasFailedToForward = chosen.some(({ cells }) => cells.deadLetter?.status === "failed");
-    const doubts = {
-      transformed: pathsWithTransforms(stage.deployment.topology),
-      forwarding: hasFailedToForward ? findingsIn(topologyIn(reading)).filter(isDoubtOfForwarding) : [],
-    };
+    const { deployment } = stage;
+    const doubts = new Doubts(reading, deployment);
+    const cellOf = (subject: Subject, column: Column): Cell =>
+      doubts.weigh(subject.cells[column] ?? whyNotPlayed(subject, column), column, subject);
     return {
-      rows: chosen.map((subject) => ({ subscription: subject.intended.name, cells: allCells(subject, doubts) })),
-      mockedOnly: stage.deployment.mockedOnly,
+      rows: [
+        ...chosen.map((subject) => rowOf(subject.intended, (column) => cellOf(subject, column))),
+        ...deployment.notDeployed.map((subscription) => rowOf(subscription, () => LEFT_OUT)),
+      ],
+      refused: reading.plan ? refusalsIn(reading) : [],
+      leftOut: deployment.leftOut,
+      mockedOnly: deployment.mockedOnly,
       inventory: stage.inventory,
       standIns: unknownsIn(reading.declared),
       unseen: reading.unseen,
@@ -72,9 +84,9 @@ export async function rehearse(
   }
 }
 
-export function passes({ rows }: Rehearsal, strict = false): boolean {
+export function passes({ rows, refused }: Rehearsal, strict = false): boolean {
   const fails = ({ status }: Cell): boolean => status === "failed" || (strict && status === "cannot-tell");
-  return !rows.some(({ cells }) => Object.values(cells).some(fails));
+  return refused.length === 0 && !rows.some(({ cells }) => Object.values(cells).some(fails));
 }
 
 /** A subscription may be named by its row, or by its physical name. */
@@ -114,29 +126,8 @@ function paceOf({ intended, drain, depthAlert }: Subject): string {
     : "";
 }
 
-/** What can make an observation in the sandbox worthless. */
-interface Doubts {
-  /** The topics and subscriptions with a transform, which the sandbox does not run. */
-  readonly transformed: ReadonlySet<string>;
-  /** Where a grant or a drain may exist outside what was declared. */
-  readonly forwarding: readonly Finding[];
-}
-
-function pathsWithTransforms({ topics, subscriptions }: Topology): Set<string> {
-  const transformed = [...topics, ...subscriptions].filter(({ transforms }) =>
-    transforms?.some(({ disabled }) => !disabled),
-  );
-  return new Set(transformed.map(({ path }) => path));
-}
-
-function isDoubtOfForwarding({ severity, code }: Finding): boolean {
-  return severity === "unknown" && (code === "missing-grant" || code === "no-drain");
-}
-
-function allCells(subject: Subject, doubts: Doubts): Record<Column, Cell> {
-  const cell = (column: Column): Cell =>
-    withDoubts(subject.cells[column] ?? whyNotPlayed(subject, column), column, subject, doubts);
-  return {
+function rowOf(subscription: Subscription, cell: (column: Column) => Cell): Rehearsal["rows"][number] {
+  const cells = {
     order: cell("order"),
     deadLetter: cell("deadLetter"),
     depthAlert: cell("depthAlert"),
@@ -144,6 +135,13 @@ function allCells(subject: Subject, doubts: Doubts): Record<Column, Cell> {
     replay: cell("replay"),
     recovery: cell("recovery"),
   };
+  return { subscription: shownName(subscription), cells };
+}
+
+function refusalsIn(reading: Reading): string[] {
+  return findingsIn(topologyIn(reading), reading.plan)
+    .filter(({ code }) => code === "refused")
+    .map(({ resource, fix }) => replaceUnknowns(`${shortName(resource)}: ${fix}`, () => "…"));
 }
 
 function whyNotPlayed({ intended, movingTo, rowFilter, attributes, consumer }: Subject, column: Column): Cell {
@@ -162,21 +160,4 @@ function whyNotPlayed({ intended, movingTo, rowFilter, attributes, consumer }: S
     "queue elsewhere",
     "its dead-letter topic is not declared here; `audit` and `dlq drill` test it",
   );
-}
-
-function withDoubts(cell: Cell, column: Column, { intended, drain }: Subject, doubts: Doubts): Cell {
-  // A row declares its own grants and drain, so only a plain subscription can have them elsewhere.
-  if (cell.status === "failed" && column === "deadLetter" && !intended.row) {
-    const doubt = doubts.forwarding.find(({ resource }) =>
-      [intended.path, intended.deadLetter?.topic].includes(resource),
-    );
-    return doubt ? cannotTell("not known", doubt.message) : cell;
-  }
-  if (cell.status !== "passed" || column === "recovery") return cell;
-  const reachesTheDrain = column === "deadLetter" || column === "depthAlert" || column === "replay";
-  const route = [intended.topic, intended.path, ...(reachesTheDrain && drain ? [drain.topic, drain.path] : [])];
-  const transformer = route.find((path) => doubts.transformed.has(path));
-  if (!transformer) return cell;
-  const detail = `it passed without the transform of ${shortName(transformer)}, which the sandbox does not run, and which could drop or change a message`;
-  return cannotTell("transform", detail);
 }

@@ -1,8 +1,5 @@
 // What is to be rehearsed: the resources that a stack's program declares, or those of a plan.
 import { getHeapStatistics } from "node:v8";
-import { findingsIn } from "../model/judge";
-import { shortName } from "../model/paths";
-import { readDeclared } from "../model/read/declared";
 import { readWholePlan } from "../review/plan-file";
 import { NOTHING_READ, readStack, readTable, requireWhole, type Reading } from "../review/program";
 import { openStack } from "../review/program/stacks";
@@ -21,13 +18,9 @@ export async function readStackToRehearse(asked: string | undefined): Promise<To
   return { stack: stack.name, reading: requireRoomFor(requireWhole(await readStack(stack, directory))) };
 }
 
-export async function readPlanToRehearse(file: string): Promise<ToRehearse> {
-  const { tool, after, unseen } = await readWholePlan(file);
-  const refusals = findingsIn(readDeclared(after), tool)
-    .filter(({ code }) => code === "refused")
-    .map(({ resource, fix }) => `\n  ${shortName(resource)}: ${fix}`);
-  if (refusals.length > 0) throw new Error(`Google would refuse the plan:${refusals.join("")}`);
-  return { reading: requireRoomFor({ ...NOTHING_READ, declared: after, unseen }) };
+export async function readPlanToRehearse(files: readonly string[], isComplete?: boolean): Promise<ToRehearse> {
+  const { tool, after, unseen, scripts } = await readWholePlan(files, isComplete);
+  return { reading: requireRoomFor({ ...NOTHING_READ, declared: after, unseen, plan: { tool, isComplete, scripts } }) };
 }
 
 /** Measured, with some to spare. A table's row has 14 resources. */

@@ -48,6 +48,7 @@ export class Stage {
   readonly inventory: Inventory;
   /** By path, as the program declared them. */
   readonly deployed: ReadonlyMap<string, Subscription>;
+  private readonly standInDrains: ReadonlyMap<string, Subscription>;
   private readonly endpoint = new PushEndpoint();
   private readonly limit = pLimit(32);
   private batches = 0;
@@ -62,7 +63,10 @@ export class Stage {
     readonly subscriber: v1.SubscriberClient,
   ) {
     this.inventory = sandbox.inventory();
-    this.deployed = byPath(deployment.topology.subscriptions);
+    this.standInDrains = byPath(
+      expected.flatMap(({ drain, isDrainAStandIn }) => (drain && isDrainAStandIn ? drain : [])),
+    );
+    this.deployed = byPath([...deployment.topology.subscriptions, ...this.standInDrains.values()]);
     this.subjects = expected.map((subject) => ({
       ...subject,
       attributes: publishable(attributesThatPass(subject.rowFilter)),
@@ -72,7 +76,7 @@ export class Stage {
   }
 
   static async connect(sandbox: Sandbox, deployment: Deployment, tables: readonly ResolvedTable[]): Promise<Stage> {
-    const expected = expectations(deployment.topology, tables);
+    const expected = expectations(deployment, tables);
     const project = projectOf(expected[0]?.intended.path ?? "") || "demo-local";
     const connection = new Connection({ project, emulatorHost: sandbox.host });
     const publisher = await rpcClient(connection.pubsub, "PublisherClient");
@@ -87,6 +91,8 @@ export class Stage {
       if (schemaSettings)
         await this.publisher.updateTopic({ topic: { name }, updateMask: { paths: ["schema_settings"] } });
     }
+    for (const { path: name, topic } of this.standInDrains.values())
+      await this.subscriber.createSubscription({ name, topic, expirationPolicy: {} });
     for (const { path: name, expiration } of this.deployed.values()) {
       const updateMask = { paths: ["expiration_policy"] };
       if (expiration)
@@ -154,10 +160,13 @@ export class Stage {
   /** Finds the incidents about a subscription: those that `alert` has opened, or else all. */
   incidents(): (watched: Subscription, alert?: ExpectedAlert) => Incident[] {
     const bySubscription = groupBy(this.sandbox.incidents(), ({ subscription }) => subscription);
-    return ({ name }, alert) =>
-      (bySubscription.get(name) ?? []).filter(
-        ({ policy }) => !alert || policy === this.deployment.alertPolicies[alert.policy],
-      );
+    // A condition that reduces all series to one opens an incident that names no subscription.
+    const unnamed = bySubscription.get(undefined) ?? [];
+    return ({ name }, alert) => {
+      const named = bySubscription.get(name) ?? [];
+      if (!alert) return named;
+      return [...named, ...unnamed].filter(({ policy }) => policy === this.deployment.alertPolicies[alert.policy]);
+    };
   }
 
   /** Whether a rule has a finding on a deployed resource. The rules run once, and only if a failure needs a cause. */

@@ -8,7 +8,7 @@ export interface ReviewedChange extends Change {
   readonly tool?: Tool;
   /** Set for a loss in a plan, where flags decide and not protection. */
   readonly isAllowed?: boolean;
-  /** For a row that would be replaced: the YAML of the row to add instead. */
+  /** For a row that would be replaced or renamed: the YAML of the row to add instead. */
   readonly rowToAdd?: string;
 }
 

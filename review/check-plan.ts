@@ -1,8 +1,11 @@
 // The catalogue of rules, on the resources that a plan will leave behind.
-import { findingsIn, sift, withFixFor, type Finding } from "../model/judge";
+import { groupBy } from "../model/group-by";
+import { findingsIn, inOrder, sift, withFixFor, type Finding } from "../model/judge";
 import { readDeclared } from "../model/read/declared";
-import type { Tool } from "../model/read/tool-plan";
-import { byPath, byQueue, type Declaration, type Position } from "../model/topology";
+import { neighboursIn } from "../model/read/neighbours";
+import type { Tool, ToolPlan } from "../model/read/tool-plan";
+import { byPath, byQueue, type Declaration, type Position, type Topology } from "../model/topology";
+import { replaceUnknowns } from "../model/unknown";
 import { isOurAddress } from "../table/expand/rows";
 import type { CheckOptions } from "./check-stacks";
 import { readWholePlan } from "./plan-file";
@@ -23,25 +26,65 @@ export interface CheckedPlan {
   readonly unseen: readonly string[];
 }
 
-export async function checkPlan(file: string, { allow = [], strict }: CheckOptions): Promise<CheckedPlan> {
-  const { tool, after, unseen } = await readWholePlan(file);
-  const topology = readDeclared(after);
-  const { topics, subscriptions, schemas } = topology;
-  const declared = byPath([...topics, ...subscriptions, ...schemas]);
-  const sources = byQueue(subscriptions);
-  const all = findingsIn(topology, tool).map((finding): PlanFinding => {
-    // A finding on a dead-letter topic that the plan does not hold belongs to a subscription that names the topic.
-    const declaration = (declared.get(finding.resource) ?? sources.get(finding.resource)?.[0])?.declaration;
-    const { address, position } = declaration ?? {};
-    return { ...finding, fix: fixIn(tool, finding, declaration), command: undefined, address, position };
-  });
-  const { findings, allowed } = sift(all, new Set(allow));
-  const ok = !findings.some(({ severity }) => severity === "error" || strict);
-  return { ok, format: tool, topics: topics.length, subscriptions: subscriptions.length, findings, allowed, unseen };
+export interface PlanOptions extends Pick<CheckOptions, "allow" | "strict"> {
+  /** Nothing but these plans makes a subscription or a grant, so what they lack is an error. */
+  readonly complete?: boolean;
 }
 
-function fixIn(tool: Tool, finding: Finding, declaration: Declaration | undefined): string {
-  if (declaration && isOurAddress(declaration.address) && finding.severity !== "unknown")
-    return `Change ${declaration.name} in the table, or accept it with --allow.`;
-  return withFixFor(tool, finding).fix;
+export async function checkPlan(files: readonly string[], options: PlanOptions): Promise<CheckedPlan> {
+  return judgePlan(await readWholePlan(files, options.complete), options);
+}
+
+export function judgePlan(plan: ToolPlan, { allow = [], strict, complete }: PlanOptions = {}): CheckedPlan {
+  const { after, scripts, unseen } = plan;
+  const topology = readDeclared(after);
+  const declarationOf = declarationsIn(topology);
+  // A fix is in the words of the tool that manages its resource, and roots may differ in that.
+  const tools = new Set(after.map(({ tool = plan.tool }) => tool));
+  const all = [...tools].flatMap((tool) =>
+    findingsIn(topology, { tool, scripts, isComplete: complete }).flatMap((finding) => {
+      const declaration = declarationOf(finding.resource);
+      return (declaration?.tool ?? plan.tool) === tool ? [asPlanFinding(finding, tool, declaration)] : [];
+    }),
+  );
+  const { findings, allowed } = sift(inOrder(all), new Set(allow));
+  return {
+    ok: !findings.some(({ severity }) => severity === "error" || strict),
+    format: plan.tool,
+    topics: topology.topics.length,
+    subscriptions: topology.subscriptions.length,
+    findings,
+    allowed,
+    unseen,
+  };
+}
+
+/** A finding on a topic that the plan does not hold belongs to a resource that names the topic. */
+function declarationsIn({
+  topics,
+  subscriptions,
+  schemas,
+  others,
+}: Topology): (path: string) => Declaration | undefined {
+  const declared = byPath([...topics, ...subscriptions, ...schemas]);
+  const sources = byQueue(subscriptions);
+  const users = groupBy([...neighboursIn(others), ...subscriptions], ({ topic }) => topic);
+  return (path) => (declared.get(path) ?? sources.get(path)?.[0] ?? users.get(path)?.[0])?.declaration;
+}
+
+function asPlanFinding(finding: Finding, tool: Tool, declaration: Declaration | undefined): PlanFinding {
+  const isInTable = declaration && isOurAddress(declaration.address) && finding.severity !== "unknown";
+  const fix = isInTable
+    ? `Change ${declaration.name} in the table, or accept it with --allow.`
+    : withFixFor(tool, finding).fix;
+  const readable = (text: string): string => replaceUnknowns(text, () => "…");
+  return {
+    ...finding,
+    message: readable(finding.message),
+    fix: readable(fix),
+    cause: finding.cause && readable(finding.cause),
+    command: undefined,
+    address: declaration?.address,
+    position: declaration?.position,
+  };
 }

@@ -1,11 +1,14 @@
 // What the steps of a plan do to messages.
 import { compare } from "../model/compare";
-import { shortName } from "../model/paths";
+import type { Change } from "../model/compare/change";
+import { isProjectPath, shortName } from "../model/paths";
 import { spellField } from "../model/read/tool-plan";
-import { readWithRows } from "../table/expand/rows";
+import { mayInclude, PUBLISHER, SUBSCRIBER } from "../model/roles";
+import { isServiceAgent } from "../model/topology";
+import { isOurAddress, readWithRows } from "../table/expand/rows";
 import { firstLineAsCode } from "../text/markdown";
 import type { ReviewedChange, StackDiff } from "./changes";
-import { readPlanFile } from "./plan-file";
+import { readPlanFiles } from "./plan-file";
 
 export interface LossOptions {
   /** Names, addresses or paths. */
@@ -13,10 +16,18 @@ export interface LossOptions {
   readonly allowUnprotected?: boolean;
 }
 
-export async function diffPlan(file: string, { allowLoss = [], allowUnprotected }: LossOptions): Promise<StackDiff> {
-  const { tool, before, after, failure, unseen } = await readPlanFile(file);
-  const changes = compare(readWithRows(before, []), readWithRows(after, [])).map((change): ReviewedChange => {
+export async function diffPlan(
+  files: readonly string[],
+  { allowLoss = [], allowUnprotected }: LossOptions,
+): Promise<StackDiff> {
+  const { tool: firstTool, before, after, failure, unseen } = await readPlanFiles(files);
+  const declared = new Map([...before, ...after].map((each) => [each.name, each]));
+  const relevant = compare(readWithRows(before, []), readWithRows(after, [])).filter(
+    (change) => !isOthersGrant(change) || isOurAddress(declared.get(change.row)?.address ?? ""),
+  );
+  const changes = relevant.map((change): ReviewedChange => {
     const { resource, row, field } = change;
+    const tool = declared.get(row)?.tool ?? firstTool;
     // A plan cannot show that `migrate` has let the old subscription go.
     const level = change.move && change.action === "delete" ? "loss" : change.level;
     const isNamed = [resource, shortName(resource), row].some((name) => allowLoss.includes(name));
@@ -28,4 +39,10 @@ export async function diffPlan(file: string, { allowLoss = [], allowUnprotected 
     ...unseen.map((what) => `not seen: ${what}.`),
   ];
   return { stack: "plan", compared: !failure, changes, notes };
+}
+
+/** A project and a key serve other services too, whose grants there move no message. */
+function isOthersGrant({ kind, resource, key: role, before: member }: Change): boolean {
+  if (kind !== "grant" || !(isProjectPath(resource) || resource.includes("/keyRings/"))) return false;
+  return !isServiceAgent(String(member)) && !mayInclude(role, PUBLISHER) && !mayInclude(role, SUBSCRIBER);
 }

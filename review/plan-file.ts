@@ -1,15 +1,25 @@
 import { createReadStream, statSync } from "node:fs";
+import { dirname } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { readToolPlan } from "../model/read/plan";
+import { joinRoots } from "../model/read/roots";
 import { NotAPlan, type ToolPlan } from "../model/read/tool-plan";
 import { decode } from "../table/files/folder";
 import { Refusal, UsageError } from "../text/errors";
+import { withPositions } from "./terraform-source";
 
 const MOST_MEGABYTES = 200;
 const TOO_LARGE = `it is over the limit of ${MOST_MEGABYTES} MB; plan a smaller root module or stack`;
 
+/** The plans of several roots are read as one. */
+export async function readPlanFiles(files: readonly string[]): Promise<ToolPlan> {
+  const plans = new Map<string, ToolPlan>();
+  for (const file of new Set(files)) plans.set(file, withPositions(await readPlanFile(file), dirname(file)));
+  return joinRoots(plans);
+}
+
 /** `-` is standard input. */
-export async function readPlanFile(file: string): Promise<ToolPlan> {
+async function readPlanFile(file: string): Promise<ToolPlan> {
   const name = file === "-" ? "standard input" : file;
   const found = file === "-" ? undefined : statSync(file, { throwIfNoEntry: false });
   if (file !== "-" && (!found || found.isDirectory())) throw new UsageError(`--plan: there is no file ${file}`);
@@ -35,9 +45,14 @@ async function* limited(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
   }
 }
 
-/** Refuses a plan that failed, since the resources that it did not reach would look missing. */
-export async function readWholePlan(file: string): Promise<ToolPlan> {
-  const plan = await readPlanFile(file);
+/** Refuses a plan that failed or was cut down, since the resources that it did not reach would look missing. */
+export async function readWholePlan(files: readonly string[], isComplete = false): Promise<ToolPlan> {
+  const plan = await readPlanFiles(files);
   if (plan.failure) throw new Error(`the plan failed, so it is not whole: ${plan.failure}`);
+  if (plan.lacks && !isComplete) {
+    // OpenTofu leaves no trace of `enabled = false` in its JSON.
+    const cause = `the plan lacks ${plan.lacks}, as with -target (if \`enabled = false\` leaves it out, pass --complete)`;
+    throw new NotAPlan(cause, "terraform");
+  }
   return plan;
 }

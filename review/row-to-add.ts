@@ -18,34 +18,43 @@ export function withRowsToAdd(
   const subscriptions = tables.flatMap((table) => table.subscriptions);
   const rows = new Map(subscriptions.map((each) => [`subscriptions.${each.row}`, each]));
   return changes.map((change) => {
+    const { kind, action, rename } = change;
+    const renamed = kind === "subscription" && action === "delete" && rename && rows.get(rename.to);
+    if (renamed) {
+      const keys = { formerly: withoutPrefix(rename.formerly, renamed) };
+      return { ...change, rowToAdd: asYaml(renamed.row, keys, renamed, stack.writtenRow(renamed.row)) };
+    }
     const row = rows.get(change.row);
-    const isMovable = change.kind === "subscription" && change.action === "replace" && MOVABLE.includes(change.key);
+    const isMovable = kind === "subscription" && action === "replace" && MOVABLE.includes(change.key);
     if (!row || !isMovable) return change;
     const isTaken = (name: string): boolean => rows.has(`subscriptions.${name}`);
     return { ...change, rowToAdd: rowToAdd(row, change.key, stack.writtenRow(row.row), isTaken) };
   });
 }
 
-/** `written` is undefined for a row in code, which has no text to copy. */
 function rowToAdd(
   row: ResolvedSubscription,
   editedKey: string,
   written: Json | undefined,
   isTaken: (name: string) => boolean,
 ): string {
-  const formerly = namesOf(row);
+  const formerly = withoutPrefix([...(row.formerly ?? []), row.name], row);
   const name = freeName(`${formerly[0]}-v${formerly.length + 1}`, isTaken);
-  const copied = Object.entries(written ?? { filter: row.rowFilter }).filter(([key]) => !NOT_COPIED.includes(key));
   const edited: Json = { filter: row.rowFilter ?? false, ordered: row.ordered, isolateReplays: row.isolateReplays };
+  return asYaml(name, { formerly, [editedKey]: edited[editedKey] }, row, written);
+}
+
+/** A copy of `row`, with `keys` over its own. `written` is undefined for a row in code, which has no text to copy. */
+function asYaml(name: string, keys: Json, row: ResolvedSubscription, written: Json | undefined): string {
+  const copied = Object.entries(written ?? { filter: row.rowFilter }).filter(([key]) => !NOT_COPIED.includes(key));
   const yaml = stringify(
-    { [name]: { formerly, ...Object.fromEntries(copied), [editedKey]: edited[editedKey] } },
+    { [name]: { formerly: keys.formerly, ...Object.fromEntries(copied), ...keys } },
     { compat: "yaml-1.1", lineWidth: 0, aliasDuplicateObjects: false },
   );
   return written ? yaml.trimEnd() : `${yaml}  # and the other keys of ${row.row}`;
 }
 
-/** Every name that a row has had, oldest first, and without the table's prefix. */
-function namesOf({ row, name, formerly = [] }: ResolvedSubscription): string[] {
-  const prefixLength = name.length - row.length;
-  return [...formerly.map((each) => each.slice(prefixLength)), row];
+/** Physical names, as the table of `row` writes them. */
+function withoutPrefix(names: readonly string[], { row, name }: ResolvedSubscription): string[] {
+  return names.map((each) => each.slice(name.length - row.length));
 }

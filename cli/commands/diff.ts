@@ -36,7 +36,7 @@ export function define(command: Command): void {
 }
 
 async function review(
-  options: LossOptions & { base?: string; plan?: string; stack?: string },
+  options: LossOptions & { base?: string; plan?: string[]; stack?: string },
 ): Promise<{ diffs: StackDiff[]; notes: string[] }> {
   if (options.plan) return { diffs: [await diffPlan(options.plan, options)], notes: [] };
   if (options.base) return whileWorking("running both programs", diffStacks(options.base, options.stack));

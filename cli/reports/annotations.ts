@@ -10,9 +10,13 @@ const LEVELS = { error: "error", warning: "warning", unknown: "warning", note: "
 /** `position` is relative to the Pulumi project. */
 export function annotate(severity: keyof typeof LEVELS, message: string, position: Position | undefined): void {
   if (!position || process.env.GITHUB_ACTIONS !== "true") return;
-  const path = relative(process.env.GITHUB_WORKSPACE ?? ".", resolve(findProject(".") ?? ".", position.file));
-  const file = path.replaceAll("\\", "/").replace(/[%:,\r\n]/g, encodeURIComponent);
+  const file = inRepository(position.file).replace(/[%:,\r\n]/g, encodeURIComponent);
   note(
     `::${LEVELS[severity]} file=${file},line=${position.line},col=${position.column}::${printable(message).replaceAll("%", "%25")}`,
   );
+}
+
+/** A position's file as a pull request names it. Outside GitHub Actions, the working directory stands for the root. */
+export function inRepository(file: string): string {
+  return relative(process.env.GITHUB_WORKSPACE ?? ".", resolve(findProject(".") ?? ".", file)).replaceAll("\\", "/");
 }

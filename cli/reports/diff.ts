@@ -54,7 +54,7 @@ export function toMarkdown(base: string | undefined, diffs: readonly StackDiff[]
 function section(title: string, level: string, diffs: readonly StackDiff[]): string[] {
   const found = diffs
     .flatMap(({ stack, changes }) => changes.map((change) => ({ stack, change })))
-    .filter(({ change }) => change.level === level)
+    .filter(({ change }) => change.level === level && !isSaidByItsRename(change))
     .sort((a, b) => Number(blocks(b.change)) - Number(blocks(a.change)));
   if (found.length === 0) return [];
   const lines = [...groupBy(found, ({ change }) => describe(change))].map(([description, occurrences]) => {
@@ -65,6 +65,11 @@ function section(title: string, level: string, diffs: readonly StackDiff[]): str
   });
   const more = lines.length > MOST_LINES ? [`- and ${lines.length - MOST_LINES} more, which \`--json\` lists`] : [];
   return [`### ${title}`, [...lines.slice(0, MOST_LINES), ...more].join("\n").trimEnd()];
+}
+
+/** A rename is one mistake, so only the old subscription's deletion is shown. */
+function isSaidByItsRename({ rename, kind, action }: ReviewedChange): boolean {
+  return rename !== undefined && !(kind === "subscription" && action === "delete");
 }
 
 function verdict(diffs: readonly StackDiff[], hasNotes: boolean): string {
@@ -89,10 +94,14 @@ function describe(change: ReviewedChange): string {
 
   const edit = `${pathOf(change)} ${key ? describeEdit(key, before, after) : "is marked for replacement"}`;
   const where = position ? ` (${code(`${position.file}:${position.line}`)})` : "";
-  if (change.cannotTell) return `${edit}${where}. **Cannot tell** what that does; read \`pulumi preview\`.`;
-  if (level !== "loss") return `${edit}${where}.`;
+  const effect = change.cause ? `, which ${escapeMarkdown(change.cause)}` : "";
+  if (change.cannotTell) {
+    const doubt = effect ? "whether the consumer uses the client" : "what that does; read `pulumi preview`";
+    return `${edit}${effect}${where}. **Cannot tell** ${doubt}.`;
+  }
+  if (level !== "loss") return `${edit}${effect}${where}.`;
   const loss = {
-    update: `${edit}, which ${change.cause ? escapeMarkdown(change.cause) : "deletes older messages at once"}`,
+    update: `${edit}${effect || ", which deletes older messages at once"}`,
     replace: `${edit}, which **replaces** ${subject}, ${LOST[kind]}`,
     delete: `${pathOf(change)} ${describeRemoval(change)}, which **deletes** ${subject}, ${LOST[kind]}`,
   }[action];
@@ -109,10 +118,12 @@ function subjectOf({ kind, resource, row, field }: ReviewedChange): string {
 /** Where the edit is written. */
 function pathOf({ row, key, field }: ReviewedChange): string {
   if (key === "namePrefix" || key === "gcp:project") return code(key);
+  if (key.startsWith("kmsKey.")) return code(row);
   return code([row, key !== "address" && (field ?? key)].filter(Boolean).join("."));
 }
 
-function describeRemoval({ key, tool }: ReviewedChange): string {
+function describeRemoval({ key, tool, rename }: ReviewedChange): string {
+  if (rename) return `is renamed to ${code(rename.to)} without \`formerly\``;
   if (key === "address") return `has a new ${tool === "terraform" ? "address" : "URN"}`;
   return key ? "changes" : "is removed";
 }
@@ -142,6 +153,9 @@ function describeEdit(key: string, before: Value, after: Value): string {
   if (Array.isArray(before) || Array.isArray(after)) return describeListEdit(asList(before), asList(after));
   if (key === "strictOrder" && before === true && after === undefined)
     return "is no longer written, so Google's backstop goes";
+  if (key === "kmsKey.destroyed") return `was encrypted with the key ${code(String(before))}, and that is destroyed`;
+  if (key === "kmsKey.revoked")
+    return `needs the key ${code(String(before))}, and Pub/Sub's agent loses its grant on that`;
   if (before === true || after === true) return `is switched ${after ? "on" : "off"}`;
   if (key === "schema.deleted") return `still has the schema ${code(shortName(String(before)))} when that is deleted`;
   if (key === "schema.definition" || key === "conditions" || before === after) return "changes";

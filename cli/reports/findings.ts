@@ -1,23 +1,21 @@
+import { groupBy, type NonEmpty } from "../../model/group-by";
 import type { Finding } from "../../model/judge";
-import { printable } from "../../text/printable";
+import { printable, someOf } from "../../text/printable";
 import { COLOURS, count, paint, print } from "../output";
+
+type Located = Finding & { readonly address?: string };
 
 interface Findings {
   readonly topics: number;
   readonly subscriptions: number;
-  readonly findings: readonly (Finding & { readonly address?: string })[];
+  readonly findings: readonly Located[];
   readonly allowed: readonly Finding[];
 }
 
 /** `subject` is the project, or whatever else was judged. */
 export function showFindings(subject: string, { topics, subscriptions, findings, allowed }: Findings): void {
-  const lines = findings.map(({ severity, code, resource, address, message, fix, command }) => {
-    // A URN loses its parents' types, and a path in the judged project becomes `topic NAME`.
-    const name =
-      address?.replace(/^[^.]*\$/, "") ?? resource.replace(new RegExp(`^projects/${subject}/(\\w+)s/`), "$1 ");
-    const title = `${paint(COLOURS[severity], `${severity} [${code}]`)} ${paint("bold", printable(name))}`;
-    return `${title}\n  ${printable(message)}\n  Fix: ${printable(fix)}${command ? `\n    ${printable(command)}` : ""}\n`;
-  });
+  const groups = groupBy(findings, (finding) => finding.cause ?? finding);
+  const lines = [...groups.values()].map((group) => describe(group, subject));
   const amount = (wanted: Finding["severity"]): number => findings.filter(({ severity }) => severity === wanted).length;
   const tally = [count(amount("error"), "error"), count(amount("warning"), "warning"), `${amount("unknown")} unknown`];
   const verdict = findings.length > 0 ? tally.join(", ") : "no findings";
@@ -28,4 +26,25 @@ export function showFindings(subject: string, { topics, subscriptions, findings,
       `${subject}, ${count(topics, "topic")} and ${count(subscriptions, "subscription")}: ${verdict}${accepted}`,
     ].join("\n"),
   );
+}
+
+/** One finding, or several that cannot tell for one cause, which is then said once. */
+function describe(group: NonEmpty<Located>, subject: string): string {
+  const [{ severity, message, cause = message, fix, command }] = group;
+  // A URN loses its parents' types, and a path in the judged project becomes `topic NAME`.
+  const nameOf = ({ address, resource }: Located): string =>
+    address?.replace(/(^|(?<=json:))[^.]*\$/, "") ??
+    resource.replace(new RegExp(`^projects/${subject}/(\\w+)s/`), "$1 ");
+  const titles = [...groupBy(group, ({ code }) => code)].map(([code, ofCode]) => {
+    const names = someOf([...new Set(ofCode.map(nameOf))]);
+    return `${paint(COLOURS[severity], `${severity} [${code}]`)} ${paint("bold", printable(names))}`;
+  });
+  const isSameFix = group.every((each) => each.fix === fix && each.command === command);
+  return [
+    ...titles,
+    `  ${printable(group.length > 1 ? cause : message)}`,
+    `  ${isSameFix ? "Fix" : "Fix, for the first (--json has each)"}: ${printable(fix)}`,
+    ...(command ? [`    ${printable(command)}`] : []),
+    "",
+  ].join("\n");
 }

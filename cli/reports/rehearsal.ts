@@ -1,7 +1,7 @@
 import { groupBy } from "../../model/group-by";
 import type { Rehearsal } from "../../rehearsal";
 import { COLUMNS, type Cell, type Column } from "../../rehearsal/cells";
-import { printable } from "../../text/printable";
+import { printable, someOf } from "../../text/printable";
 import { describeResources } from "../inventory";
 import { count, paint, print, printTable } from "../output";
 import { describeUnknowns } from "./check";
@@ -23,7 +23,7 @@ const STYLES = {
 
 /** `stack` is undefined for a plan. */
 export function showRehearsal(stack: string | undefined, rehearsal: Rehearsal): void {
-  const { rows, inventory, mockedOnly, standIns, unseen } = rehearsal;
+  const { rows, inventory, mockedOnly, standIns, unseen, leftOut, refused } = rehearsal;
   print(
     `${stack ? `Stack ${paint("bold", stack)}` : "The plan"}, deployed into the local sandbox (a model, not Google Cloud):`,
   );
@@ -31,6 +31,9 @@ export function showRehearsal(stack: string | undefined, rehearsal: Rehearsal): 
   if (mockedOnly.length > 0) print(`Not modelled, so only mocked: ${[...new Set(mockedOnly)].join(", ")}`);
   for (const line of describeUnknowns(standIns)) print(`Has a stand-in: ${printable(line)}`);
   for (const what of unseen) print(`Not seen: ${printable(what)}`);
+  for (const [why, all] of groupBy(leftOut, (each) => each.why))
+    print(printable(`Left out: ${someOf(all.map(({ what }) => what))}. ${why}`));
+  for (const refusal of refused) print(`${paint("red", "✗")} Google would refuse ${printable(refusal)}`);
   print();
   if (rows.length === 0) {
     print("It declares no subscription, so there is no path to rehearse.");

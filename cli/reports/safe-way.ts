@@ -27,7 +27,16 @@ export function safeWay(change: ReviewedChange): string {
   if (key.startsWith("schema."))
     return "Add a topic with the new schema, and move the consumers and then the publishers to it.";
 
+  if (change.rename) {
+    const name = change.rename.to.replace("subscriptions.", "");
+    return `Keep the old row for now, name it in the new row's \`formerly\`, deploy, and run ${code(`migrate ${name}`)}.`;
+  }
+
   const finish = lastSteps(change);
+  if (key.startsWith("kmsKey."))
+    return `Give the topic another key, keep this one and its grant until every older message is gone, ${finish}.`;
+  if (key === "strictOrder")
+    return `Replay or unblock the dead letters until \`store.blockedKeys()\` is empty, ${finish}.`;
   if (action === "update") return `Check that no message is older than the new retention, ${finish}.`;
   if (kind === "quarantine bucket") return `Copy the records elsewhere and empty the bucket, ${finish}.`;
   if (key === "namePrefix" || key === "gcp:project")

@@ -157,8 +157,8 @@ export function fromQuery(query: string): Selector & { readonly above?: number }
   };
 }
 
-/** PromQL spells the slashes of a metric's type as `_`. */
+/** PromQL spells the slashes of a metric's type as `_`, and reads a distribution by its `_count` or `_sum`. */
 function mentions(text: string, series: Series): boolean {
   const [, kind, name = ""] = series["metric.type"].split("/");
-  return text.includes(name) && new RegExp(`${kind}[/_]${name}\\b`).test(text);
+  return text.includes(name) && new RegExp(`${kind}[/_]${name}(_count|_sum)?\\b`).test(text);
 }

@@ -12,6 +12,10 @@ export interface Watcher {
   readonly above?: number;
   /** How many seconds the series must stay there. */
   readonly for?: number;
+  /** How many seconds of the series make one value. */
+  readonly period?: number;
+  /** Its Monitoring filter. Empty for a query in PromQL or MQL. */
+  readonly filter?: string;
   /** False if the condition may or may not read the series, or needs another condition to hold too. */
   readonly isCertain: boolean;
   /** Why its policy reaches nobody. */
@@ -21,6 +25,11 @@ export interface Watcher {
 type Condition = Selector & Omit<Watcher, "isCertain">;
 
 const ANY_SUBSCRIPTION = "";
+const SELECTING_FIELDS = [
+  "conditionThreshold.filter",
+  "conditionPrometheusQueryLanguage.query",
+  "conditionMonitoringQueryLanguage.query",
+];
 
 /** Keeps each condition under the subscriptions that it names, so that a look-up does not try thousands of them. */
 export class AlertIndex {
@@ -51,10 +60,17 @@ export class AlertIndex {
 
 function conditionsOf(policy: AlertPolicy): Condition[] {
   return [policy.conditions ?? []].flat().flatMap((condition): Condition[] => {
-    if (isUnknown(fieldAt(condition, "conditionThreshold.filter"))) return [{ selects: () => undefined, policy }];
-    const { filter = "", comparison = "", thresholdValue = 0, duration = "0s" } = condition.conditionThreshold ?? {};
-    if (/_G[TE]$/.test(comparison))
-      return [{ ...fromFilter(filter), policy, above: thresholdValue, for: parseFloat(duration) }];
+    if (SELECTING_FIELDS.some((field) => isUnknown(fieldAt(condition, field))))
+      return [{ selects: () => undefined, policy }];
+    const { conditionThreshold: threshold } = condition;
+    if (threshold && /_G[TE]$/.test(threshold.comparison ?? "")) {
+      const { filter = "", comparison, thresholdValue = 0, duration = "0s", aggregations: [first] = [] } = threshold;
+      const period = parseFloat(first?.alignmentPeriod ?? "0s") || 0;
+      // A rate is a count for each second of the period.
+      const count = first?.perSeriesAligner === "ALIGN_RATE" ? thresholdValue * period : thresholdValue;
+      const above = comparison === "COMPARISON_GE" ? Math.ceil(count) - 1 : count;
+      return [{ ...fromFilter(filter), policy, above, for: parseFloat(duration), period, filter }];
+    }
     const { query } = condition.conditionPrometheusQueryLanguage ?? condition.conditionMonitoringQueryLanguage ?? {};
     return query ? [{ ...fromQuery(query), policy }] : [];
   });
@@ -105,6 +121,6 @@ export function thresholdsOn(
   return metrics
     .flatMap((metric) => indexes.flatMap((index) => index.watchers(seriesOf(watched, metric))))
     .filter(({ isCertain, policy }) => isCertain && policy.enabled !== false)
-    .map((watcher) => ({ above: 0, for: 0, silence: "", ...watcher }))
+    .map((watcher) => ({ above: 0, for: 0, period: 0, filter: "", silence: "", ...watcher }))
     .sort((a, b) => a.above - b.above || a.for - b.for);
 }

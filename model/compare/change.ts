@@ -23,9 +23,11 @@ export interface Change extends Edit {
   readonly field?: string;
   /** Why an update cuts someone off, where the key alone does not say. */
   readonly cause?: string;
-  /** The field has no line in settings.ts, so what its change does is not known. */
+  /** The field has no line in settings.ts or, with `cause`, whether that applies depends on the consumer. */
   readonly cannotTell?: true;
   readonly move?: Move;
+  /** Set on every change that is part of giving a row a new name without `formerly`. */
+  readonly rename?: Rename;
   /** For a grant. `before` is then its member, and `after` the resource that revokes it. */
   readonly how?: Revocation;
   readonly position?: Position;
@@ -37,6 +39,13 @@ export interface Change extends Edit {
 export interface Move {
   readonly from: string;
   readonly to: string;
+}
+
+export interface Rename {
+  /** The new row, such as `subscriptions.jobs-v2`. */
+  readonly to: string;
+  /** The physical names that it must list, oldest first. */
+  readonly formerly: readonly string[];
 }
 
 /** How a grant is lost. */

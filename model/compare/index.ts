@@ -1,14 +1,15 @@
 // What the step from one topology to another does to messages.
 import { groupBy } from "../group-by";
 import { risksOf } from "../keys";
-import type { Risk } from "../risks";
+import type { Risk, Value } from "../risks";
 import { whyIncompatible, type Definition } from "../schemas";
 import { byPath, type Flat, type Topology } from "../topology";
 import { isUnknown } from "../unknown";
 import type { Change, Edit } from "./change";
+import { lostKeys } from "./encryption";
 import { droppedGrants, revokedGrants } from "./grants";
 import { heirsByAddress, isOurs, itemsOf, settingOf, valuesOf, type Item } from "./items";
-import { withMoves } from "./moves";
+import { withMoves, withRenames } from "./moves";
 import { editsBetween, EXTRA } from "./settings";
 
 export function compare(base: Topology | undefined, head: Topology): Change[] {
@@ -27,7 +28,13 @@ export function compare(base: Topology | undefined, head: Topology): Change[] {
   // A resource that is lost takes its grants with it, which needs no report of its own.
   const lost = new Set(changes.filter(({ level }) => level === "loss").map(({ resource }) => resource));
   const revoked = revokedGrants(base, head).filter(({ resource }) => !lost.has(resource));
-  return [...withMoves(changes, base, head), ...revoked, ...droppedGrants(head), ...deletedSchemas(base, head, after)];
+  return [
+    ...withRenames(withMoves(changes, base, head), base, head),
+    ...revoked,
+    ...droppedGrants(head),
+    ...deletedSchemas(base, head, after),
+    ...lostKeys(base, head).filter(({ resource }) => !lost.has(resource)),
+  ];
 }
 
 /** The part of a change that names `item`. It counts as protected if `item` or any of `affected` is. */
@@ -108,7 +115,7 @@ function compareItems(old: Item, now: Item): Change[] {
     const cause = howSchemaBreaks(edit.key, before.changeable, after.changeable);
     if (cause) return { ...change(edit, "update", "loss"), cause };
     if (edit.key.startsWith(EXTRA)) return { ...change(edit, "update", "weakened"), cannotTell: true };
-    return change(edit, "update", levelOf(old, edit));
+    return { ...change(edit, "update", levelOf(old, edit)), ...effectOf(edit, old) };
   });
   const replacing = replacingEdit(editsBetween(before.fixed, after.fixed), now);
   return replacing ? [change(replacing, "replace", "loss"), ...updates] : updates;
@@ -155,6 +162,26 @@ function howSchemaBreaks(key: string, old: Flat, now: Flat): string | undefined 
 
 function knownDefinition({ "schema.type": type, "schema.definition": definition }: Flat): Definition | undefined {
   return definition && !isUnknown(definition) ? { type: String(type), definition: String(definition) } : undefined;
+}
+
+const STRANDS =
+  "leaves the events that wait behind a blocked key in the store, and the consumer refuses to start while there are any";
+
+/** What an edit does to messages, where its key alone does not say. */
+function effectOf({ key, before, after }: Edit, old: Item): Partial<Change> | undefined {
+  if (key === "publishers" && hasPublisher(before) && !hasPublisher(after))
+    return { level: "weakened", cause: "stops its events, unless a publisher has its role on the whole project" };
+  if (key !== "strictOrder" || after !== false) return undefined;
+  if (before === true) return { level: "loss", cause: STRANDS };
+  // The client is strict by default, and starts on such a row only if it pulls and can dead-letter.
+  const { resource } = old;
+  const mayHaveSaved = resource && "topic" in resource && resource.deadLetter && !resource.push;
+  return mayHaveSaved ? { cause: STRANDS, cannotTell: true } : undefined;
+}
+
+/** A row lists its publishers. A plain topic lists all of its members, each as `MEMBER (ROLE)`. */
+function hasPublisher(members: Value): boolean {
+  return [members ?? []].flat().some((member) => !/ \((pubsub\.)?(viewer|subscriber)\)$/.test(String(member)));
 }
 
 function levelOf(item: Item, { key, before, after }: Edit): Change["level"] {

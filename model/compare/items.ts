@@ -3,6 +3,7 @@ import type { Setting } from "../fields";
 import { groupBy, type NonEmpty } from "../group-by";
 import { isFormerlyLabel } from "../moves";
 import { projectOf, shortName, topicPath } from "../paths";
+import { neighboursIn } from "../read/neighbours";
 import { splitFilter } from "../replay-filter";
 import type { Value } from "../risks";
 import { definitionOf } from "../schemas";
@@ -48,15 +49,26 @@ export function itemsOf(topology: Topology): Item[] {
   const schemas = byPath(topology.schemas);
   const grants = groupBy(topology.grants, ({ resource }) => resource);
   /** A row has its own keys for its members. */
-  const plainMembers = ({ path, row }: Resource, key: string): Flat =>
-    row ? {} : { [key]: (grants.get(path) ?? []).map(({ role, member }) => `${member} (${shortName(role)})`).sort() };
+  const plainMembers = ({ path, row }: Resource, key: string, more: readonly string[] = []): Flat => {
+    const members = (grants.get(path) ?? []).map(({ role, member }) => `${member} (${shortName(role)})`);
+    return row ? {} : { [key]: [...members, ...more].sort() };
+  };
+  const neighbours = groupBy(neighboursIn(topology.others), ({ topic }) => topic);
   // A new prefix is reported with each resource that it renames.
   const { namePrefix: _, ...topLevel } = topology.table ?? {};
   return [
     ...topology.topics.map((topic) => {
       const schema = schemas.get(topic.schema?.path ?? "");
       const { type, definition } = schema ? definitionOf(schema) : {};
-      const settings = { "schema.type": type, "schema.definition": definition, ...plainMembers(topic, "publishers") };
+      const users = neighbours.get(topic.path) ?? [];
+      const namesOf = (isReader: boolean): string[] =>
+        users.filter(({ does }) => (does === "reads") === isReader).map(({ declaration }) => declaration.name);
+      const settings = {
+        "schema.type": type,
+        "schema.definition": definition,
+        triggers: namesOf(true).sort(),
+        ...plainMembers(topic, "publishers", namesOf(false)),
+      };
       return resourceItem("topic", topic, settings);
     }),
     ...topology.subscriptions.map((each) => resourceItem("subscription", each, plainMembers(each, "subscribers"))),

@@ -15,6 +15,17 @@ export const TYPES = {
   bucket: "gcp:storage/bucket:Bucket",
   dashboard: "gcp:monitoring/dashboard:Dashboard",
   api: "gcp:projects/service:Service",
+  project: "gcp:organizations/project:Project",
+  serviceIdentity: "gcp:projects/serviceIdentity:ServiceIdentity",
+  serviceAccount: "gcp:serviceaccount/account:Account",
+  key: "gcp:kms/cryptoKey:CryptoKey",
+  function: "gcp:cloudfunctions/function:Function",
+  functionV2: "gcp:cloudfunctionsv2/function:Function",
+  trigger: "gcp:eventarc/trigger:Trigger",
+  schedulerJob: "gcp:cloudscheduler/job:Job",
+  bucketNotification: "gcp:storage/notification:Notification",
+  dataflowJob: "gcp:dataflow/job:Job",
+  flexJob: "gcp:dataflow/flexTemplateJob:FlexTemplateJob",
 } as const;
 
 /** The provider's arguments that are text in every resource that has them. */
@@ -25,6 +36,8 @@ type TextArgument =
   | "subscription"
   | "bucket"
   | "cryptoKeyId"
+  | "keyRing"
+  | "keyRingId"
   | "datasetId"
   | "tableId"
   | "definition"
@@ -42,8 +55,16 @@ export function inputsOf({ inputs }: Declared): Inputs {
 }
 
 /** Google's tools take a short name wherever they take a path. */
-function pathOf(project: string, kind: string, name: string): string {
+export function pathOf(project: string, kind: string, name: string): string {
   return name.includes("/") || /^⟨(?!secret )[^⟩]*⟩$/.test(name) ? name : `projects/${project}/${kind}/${name}`;
+}
+
+/** The provider also takes a key ring as `PROJECT/LOCATION/RING` or `LOCATION/RING`, and a key with `/KEY` after those. */
+export function kmsPath(project: string, id: string, kind: "keyRings" | "cryptoKeys"): string {
+  if (id.startsWith("projects/") || !id.includes("/")) return id;
+  const kinds = ["projects", "locations", "keyRings", ...(kind === "cryptoKeys" ? [kind] : [])];
+  const names = [project, ...id.split("/")].slice(-kinds.length);
+  return kinds.map((each, index) => `${each}/${names[index]}`).join("/");
 }
 
 /** What a grant is on, by its type without the last word: Member, Binding or Policy. */
@@ -51,7 +72,8 @@ const TARGETS: Record<string, (inputs: Inputs) => string> = {
   "gcp:pubsub/topicIAM": ({ project, topic }) => pathOf(project, "topics", topic),
   "gcp:pubsub/subscriptionIAM": ({ project, subscription }) => pathOf(project, "subscriptions", subscription),
   "gcp:projects/iAM": ({ project }) => `projects/${shortName(project)}`,
-  "gcp:kms/cryptoKeyIAM": ({ cryptoKeyId }) => cryptoKeyId,
+  "gcp:kms/cryptoKeyIAM": ({ project, cryptoKeyId }) => kmsPath(project, cryptoKeyId, "cryptoKeys"),
+  "gcp:kms/keyRingIAM": ({ project, keyRingId }) => kmsPath(project, keyRingId, "keyRings"),
   "gcp:storage/bucketIAM": ({ bucket }) => bucketPath(bucket.replace(/^b\//, "")),
   "gcp:bigquery/iam": ({ project, datasetId, tableId }) =>
     `projects/${project}/datasets/${datasetId}/tables/${tableId}`,
@@ -95,9 +117,15 @@ export function readDeclared(resources: readonly Declared[]): Topology {
   const grants = resources.flatMap(grantsDeclaredBy);
   return {
     topics: all(TYPES.topic, readTopic),
-    subscriptions: all(TYPES.subscription, (fields, { project, topic }) =>
-      readSubscription({ ...fields, topic: pathOf(project, "topics", topic) }),
-    ),
+    subscriptions: all(TYPES.subscription, (fields, { project, topic }) => {
+      const read = readSubscription({ ...fields, topic: pathOf(project, "topics", topic) });
+      // Google refuses a short name here. That is one finding, and the others judge the topic that was meant.
+      const { deadLetter } = read;
+      return {
+        ...read,
+        deadLetter: deadLetter && { ...deadLetter, topic: pathOf(project, "topics", deadLetter.topic) },
+      };
+    }),
     schemas: all(TYPES.schema, ({ name }, { type = "", definition }) => ({ path: name, type, definition })),
     alertPolicies: all<AlertPolicy>(TYPES.alertPolicy, (fields) => fields),
     channels: all<Channel>(TYPES.channel, (fields) => fields),

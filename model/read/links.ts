@@ -2,13 +2,15 @@
 import { numberOf, serviceAgent, type Declared } from "../topology";
 import { unknownFrom } from "../unknown";
 import { idOf, inputsOf, TYPES } from "./declared";
-
-export const SERVICE_IDENTITY = "gcp:projects/serviceIdentity:ServiceIdentity";
-export const SERVICE_ACCOUNT = "gcp:serviceaccount/account:Account";
+import { writerOf } from "./neighbours";
 
 const LINKS: Record<string, string> = {
   topic: TYPES.topic,
   deadLetterTopic: TYPES.topic,
+  pubsubTopic: TYPES.topic,
+  topicName: TYPES.topic,
+  resource: TYPES.topic,
+  destination: TYPES.topic,
   subscription: TYPES.subscription,
   schema: TYPES.schema,
   notificationChannels: TYPES.channel,
@@ -17,6 +19,12 @@ const LINKS: Record<string, string> = {
 
 /** The values of a field that comes from `sources` alone, one for each. Undefined if they do not settle it. */
 export function linkedValues(field: string, sources: readonly Declared[]): string[] | undefined {
+  // All of a job's parameters are one argument, so only the topics among its sources count for one that names a topic.
+  if (!LINKS[field] && /topic$/i.test(field))
+    return linkedValues(
+      "topic",
+      sources.filter(({ type }) => type === TYPES.topic),
+    );
   const values = sources.map((source) => {
     if (/^members?$/.test(field)) return memberOf(source);
     return source.type === LINKS[field] ? idOf(source) : undefined;
@@ -27,8 +35,8 @@ export function linkedValues(field: string, sources: readonly Declared[]): strin
 function memberOf(declared: Declared): string | undefined {
   const { type, address } = declared;
   const { project, service } = inputsOf(declared);
-  if (type === SERVICE_IDENTITY && service === "pubsub.googleapis.com") return serviceAgent(numberOf(project));
+  if (type === TYPES.serviceIdentity && service === "pubsub.googleapis.com") return serviceAgent(numberOf(project));
   // Any other account's address is not known, but it is known not to be Pub/Sub's agent.
-  const isAccount = type === SERVICE_IDENTITY || type === SERVICE_ACCOUNT;
-  return isAccount ? `serviceAccount:${unknownFrom(address)}@${project}.iam.gserviceaccount.com` : undefined;
+  const isAccount = type === TYPES.serviceIdentity || type === TYPES.serviceAccount;
+  return isAccount ? `serviceAccount:${unknownFrom(address)}@${project}.iam.gserviceaccount.com` : writerOf(declared);
 }

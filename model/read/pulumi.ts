@@ -5,7 +5,7 @@ import { isUnknown, SECRET, unknownFrom } from "../unknown";
 import { TYPES } from "./declared";
 import { linkedValues } from "./links";
 import { addressOfUrn, marked } from "./pulumi-values";
-import { NotAPlan, type ToolPlan } from "./tool-plan";
+import { mayChangePubsub, NotAPlan, type ToolPlan } from "./tool-plan";
 
 interface ResourceState {
   readonly urn: string;
@@ -83,6 +83,9 @@ export function readPreview(preview: Preview): ToolPlan {
     before: [...before.values()].filter(isResource),
     after: linked.filter(isResource),
     failure: error?.message?.replace(/^error: /, "").trim(),
+    scripts: linked
+      .filter(({ type, inputs }) => type === "command:local:Command" && mayChangePubsub(inputs.create))
+      .map(({ name }) => name),
     unseen: [
       ...(linked.some(({ step }) => step === "create") ? [INSIDE_APPLY] : []),
       ...(hasNative ? ["the resources of the google-native provider"] : []),

@@ -1,7 +1,7 @@
 // What a deployment tool says that it will do: a Pulumi preview, or a Terraform or OpenTofu plan.
-import type { Declared } from "../topology";
+import type { Declared, Tool } from "../topology";
 
-export type Tool = "pulumi" | "terraform";
+export type { Tool };
 
 export interface ToolPlan {
   readonly tool: Tool;
@@ -9,6 +9,10 @@ export interface ToolPlan {
   readonly after: readonly Declared[];
   /** Why the tool gave up. The resources are then those that it had reached. */
   readonly failure?: string;
+  /** What its configuration has and the plan does not, such as a resource's address. */
+  readonly lacks?: string;
+  /** The addresses of the resources that run a script, which may make what no plan shows. */
+  readonly scripts: readonly string[];
   /** Each completes "Not seen:". */
   readonly unseen: readonly string[];
 }
@@ -29,4 +33,9 @@ export class NotAPlan extends Error {
     const commands = tool ? [COMMANDS[tool]] : Object.values(COMMANDS);
     super(`${cause}. Make it with:${commands.map((command) => `\n  ${command}`).join("")}`);
   }
+}
+
+/** Whether a script's text, which a plan may not hold, could make a subscription or a grant. */
+export function mayChangePubsub(script: unknown): boolean {
+  return typeof script !== "string" || /pubsub|iam|\.(sh|py)\b|⟨/i.test(script);
 }

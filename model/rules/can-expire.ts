@@ -28,7 +28,7 @@ export default defineRule({
     for (const drain of drainage.drains) if (!context.subscriptions.has(drain.path)) yield* judgeExpiry(drain);
   },
 
-  fixes: { table: REDEPLOY, terraform: `Add ${NEVER_EXPIRE.terraform}.`, pulumi: `Add ${NEVER_EXPIRE.pulumi}.` },
+  fixes: { table: REDEPLOY, terraform: `Write ${NEVER_EXPIRE.terraform}.`, pulumi: `Write ${NEVER_EXPIRE.pulumi}.` },
 });
 
 function* judgeExpiry({ path, expiration, unknown }: Subscription): Iterable<Verdict> {

@@ -12,6 +12,7 @@ export default defineRule({
     if (drainage.state !== "only filtered") return;
     const names = someOf(drainage.drains.map(({ name }) => name));
     yield needsADrain(
+      "filtered-drain",
       `Each of its subscriptions (${names}) has a filter, so the other dead letters of`,
       queue,
       context,

@@ -15,6 +15,7 @@ import idleAlert from "./idle-alert";
 import lateAlert from "./late-alert";
 import missingGrant from "./missing-grant";
 import mixedIsolation from "./mixed-isolation";
+import muteSink from "./mute-sink";
 import noBackstop from "./no-backstop";
 import noChannel from "./no-channel";
 import noDeadLetter from "./no-dead-letter";
@@ -51,6 +52,7 @@ export const CATALOGUE = [
   lateAlert,
   missingGrant,
   mixedIsolation,
+  muteSink,
   noBackstop,
   noChannel,
   noDeadLetter,

@@ -1,7 +1,7 @@
 import type { Series } from "../alerts/selectors";
 import { AGE_METRICS, DEPTH_METRICS, seriesOf, type Watcher } from "../alerts/watchers";
 import { projectOf, shortName } from "../paths";
-import type { Subscription } from "../topology";
+import { deliveryOf, type Subscription } from "../topology";
 import { isUnseen, type Answer } from "../unknown";
 import type { Context, Queue } from "./support/context";
 import { drainageOf } from "./support/drains";
@@ -9,8 +9,7 @@ import { watchersOf } from "./support/facts";
 import { defineRule, unread, type Verdict } from "./support/rule";
 
 const PUBLISH_METRICS = ["send_message_operation_count", "send_request_count", "message_sizes"];
-const FIX = "Alert a channel when its num_unacked_messages_by_region is above 0. A row in the table does that.";
-const ON_ITS_DEPTH = "with a channel, for its num_unacked_messages_by_region above 0";
+const ADD_AN_ALERT = { terraform: "Add a google_monitoring_alert_policy", pulumi: "Add a gcp.monitoring.AlertPolicy" };
 
 /** An alert's condition that may notice a dead letter. */
 interface Lookout extends Watcher {
@@ -25,19 +24,18 @@ export default defineRule({
 
   *queue(queue, context) {
     const drainage = drainageOf(queue, context);
-    if (drainage.state !== "kept") return;
-    const { atQueue, atEachSource } = lookoutsOf(queue, drainage.drains, context);
-    if (atQueue.some(isHeard) || atEachSource.every((lookouts) => lookouts.some(isHeard))) return;
+    if (drainage.state !== "kept" && drainage.state !== "read by a trigger") return;
+    const drains = drainage.state === "kept" ? drainage.drains : [];
+    const { atQueue, atEachSource } = lookoutsOf(queue, drains, context);
+    const isAtEachSource = (test: (lookout: Answer<Lookout>) => boolean): boolean =>
+      atEachSource.length > 0 && atEachSource.every((lookouts) => lookouts.some(test));
+    if (atQueue.some(isHeard) || isAtEachSource(isHeard)) return;
 
-    const coversAllSources = atEachSource.every((lookouts) => lookouts.length > 0);
-    const candidates = [...atQueue, ...(coversAllSources ? atEachSource.flat() : [])];
+    const candidates = [...atQueue, ...(isAtEachSource(() => true) ? atEachSource.flat() : [])];
     const unheard = candidates.filter((each) => !isHeard(each));
-    yield whyUnheard(drainage.drains[0].path, unheard);
-  },
-
-  fixes: {
-    terraform: `Add a google_monitoring_alert_policy ${ON_ITS_DEPTH}.`,
-    pulumi: `Add a gcp.monitoring.AlertPolicy ${ON_ITS_DEPTH}.`,
+    // Nothing waits on an export or a trigger, so an alert on its depth would stay silent.
+    const holder = drains.find((drain) => deliveryOf(drain) !== "export");
+    yield whyUnheard((holder ?? drains[0] ?? queue).path, unheard, Boolean(holder), context);
   },
 });
 
@@ -51,7 +49,7 @@ function lookoutsOf(
   drains: readonly Subscription[],
   { topics, facts }: Context,
 ): { atQueue: Answer<Lookout>[]; atEachSource: Answer<Lookout>[][] } {
-  const retention = Math.max(...drains.map((drain) => drain.retention));
+  const retention = drains.length > 0 ? Math.max(...drains.map((drain) => drain.retention)) : Infinity;
   const watching = (series: Series, measure: "count" | "age"): Answer<Lookout>[] =>
     watchersOf(series, facts).map((each) => (isUnseen(each) ? each : withFlaw(each, measure, retention)));
   const topic = topics.get(path) ?? { path, name: shortName(path), labels: {} };
@@ -75,16 +73,22 @@ function withFlaw(watcher: Watcher, measure: "count" | "age", retention: number)
   return opensAfter >= retention ? { ...watcher, flaw: "would open too late" } : watcher;
 }
 
-function whyUnheard(drain: string, answers: readonly Answer<Lookout>[]): Verdict {
+function whyUnheard(resource: string, answers: readonly Answer<Lookout>[], holds: boolean, { tool }: Context): Verdict {
   const refusal = answers.find(isUnseen);
-  if (refusal) return unread(`projects/${projectOf(drain)}`, refusal);
+  if (refusal) return unread(`projects/${projectOf(resource)}`, refusal);
+  const metric = holds ? "its num_unacked_messages_by_region" : "the dead-letter topic's send_request_count";
+  const fix = tool
+    ? `${ADD_AN_ALERT[tool]} with a channel, for ${metric} above 0.`
+    : `Alert a channel when ${metric} is above 0.${holds ? " A row in the table does that." : ""}`;
   const lookouts = answers.filter((each): each is Lookout => !isUnseen(each));
   const doubtful = lookouts.find(({ flaw }) => !flaw);
   if (doubtful) {
-    const message = `The policy "${doubtful.policy.displayName}" may watch it, but its condition is too involved to tell.`;
-    return { resource: drain, message, fix: `Check that policy by hand. ${FIX}`, isUncertain: true };
+    const cause = `The policy "${doubtful.policy.displayName}" may watch it, but its condition is too involved to tell, or not known yet.`;
+    return { resource, message: cause, cause, fix: `Check that policy by hand. ${fix}`, isUncertain: true };
   }
   const [flawed] = lookouts;
-  const cause = flawed ? `The policy "${flawed.policy.displayName}" ${flawed.flaw}` : "No alert watches it";
-  return { resource: drain, message: `${cause}, so dead letters wait unnoticed until they are deleted.`, fix: FIX };
+  const none = `No alert ${tool ? "in this plan " : ""}watches it`;
+  const why = flawed ? `The policy "${flawed.policy.displayName}" ${flawed.flaw}` : none;
+  const effect = holds ? "dead letters wait unnoticed until they are deleted" : "nobody is told of a dead letter";
+  return { resource, message: `${why}, so ${effect}.`, fix };
 }

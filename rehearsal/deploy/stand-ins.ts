@@ -2,7 +2,7 @@
 import type { Json } from "../../model/fields";
 import { subscriptionPath, topicPath } from "../../model/paths";
 import { idOf, TYPES } from "../../model/read/declared";
-import type { Declared } from "../../model/topology";
+import type { Declared, Resource } from "../../model/topology";
 import { isUnknown, RANDOM_SUFFIX, replaceUnknowns, splitAtUnknowns } from "../../model/unknown";
 
 const WORD = "standin";
@@ -23,6 +23,7 @@ const STAND_INS: Record<string, (id: string) => string> = {
 };
 const SAME_AS: Record<string, string> = {
   members: "member",
+  pubsubTopic: "topic",
   cryptoKeyId: "kmsKeyName",
   defaultKmsKeyName: "kmsKeyName",
   url: "pushEndpoint",
@@ -44,6 +45,17 @@ export function isStandIn(path: string): boolean {
 export function withStandIns(declared: readonly Declared[], numbers: ReadonlyMap<string, string>): Declared[] {
   const channels = new Set(declared.filter(({ type }) => type === TYPES.channel).map(idOf));
   const ids = new Map<string, string>();
+  const idFor = (mark: string): string => {
+    const id = ids.get(mark) ?? `${WORD}-${ids.size + 1}`;
+    ids.set(mark, id);
+    return id;
+  };
+  // A name that is not known is in the paths that lead to its resource too, and needs the same stand-in there.
+  const names = new Set(declared.map(({ inputs }) => inputs.name));
+  const inText = (mark: string): string => {
+    if (mark === RANDOM_SUFFIX) return "0a1b2c3d";
+    return numbers.get(mark) ?? (names.has(mark) ? idFor(mark) : WORD);
+  };
   /** `parent` is the field that holds `field`. */
   const fill = (value: unknown, field: string, parent: string): unknown => {
     if (Array.isArray(value)) return value.map((item) => fill(item, field, parent));
@@ -52,14 +64,16 @@ export function withStandIns(declared: readonly Declared[], numbers: ReadonlyMap
 
     // Marks inside other text are replaced one by one, unless only a whole stand-in would be a valid URL or member.
     const needsWhole = field.startsWith("pushEndpoint") || /^serviceAccount:⟨[^⟩]*⟩$/.test(value);
-    if (splitAtUnknowns(value).length > 1 && !needsWhole)
-      return replaceUnknowns(value, (mark) => numbers.get(mark) ?? (mark === RANDOM_SUFFIX ? "0a1b2c3d" : WORD));
-    const id = ids.get(value) ?? `${WORD}-${ids.size + 1}`;
-    ids.set(value, id);
-    const standIn = STAND_INS[SAME_AS[field] ?? field]?.(id);
+    if (splitAtUnknowns(value).length > 1 && !needsWhole) return replaceUnknowns(value, inText);
+    const standIn = STAND_INS[SAME_AS[field] ?? field]?.(idFor(value));
     return standIn ?? (WORDS.test(field) || /labels$/i.test(parent) ? WORD : undefined);
   };
   const fillAll = (fields: object, parent: string): Json =>
     Object.fromEntries(Object.entries(fields).map(([field, value]) => [field, fill(value, field, parent)]));
   return declared.map((each) => ({ ...each, inputs: fillAll(each.inputs, "") }));
+}
+
+/** A resource whose name is a stand-in goes by what its author calls it. */
+export function shownName({ name, declaration }: Resource): string {
+  return name.includes(WORD) && declaration ? declaration.name : name;
 }

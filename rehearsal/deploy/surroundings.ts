@@ -1,5 +1,6 @@
 // Plain resources may rely on what is managed elsewhere. That is taken to be in place, since no scene tests it.
 import { bucketPath, projectOf } from "../../model/paths";
+import { isAgentOf, projectIdsIn } from "../../model/projects";
 import { byPath, isServiceAgent, type Grant, type Topology } from "../../model/topology";
 import { ROLES } from "../../table/expand/project";
 
@@ -9,21 +10,27 @@ const bigQueryPath = (table: string): string =>
 /** `agents` has the sandbox's own service agent of each project. */
 export function withSurroundings(topology: Topology, agents: ReadonlyMap<string, string>): Topology {
   const schemas = byPath(topology.schemas);
-  const sandboxAgents = [...agents.values()];
+  const ids = projectIdsIn(topology.others);
+  const inTheSandbox = (member: string): string[] => {
+    if (!isServiceAgent(member) || [...agents.values()].includes(member)) return [member];
+    const meant = [...agents].filter(([project]) => isAgentOf(member, project, ids)).map(([, agent]) => agent);
+    return meant.length > 0 ? meant : [member];
+  };
   return {
     ...topology,
     // The sandbox would refuse a topic whose schema it does not have.
     topics: topology.topics.map((topic) =>
-      topic.schema && !schemas.has(topic.schema.path)
+      topic.fields.schemaSettings && !schemas.has(topic.schema?.path ?? "")
         ? { ...topic, fields: { ...topic.fields, schemaSettings: undefined } }
         : topic,
     ),
     // A plan has the real project's number in the agent's address.
-    grants: topology.grants.flatMap((grant) =>
-      isServiceAgent(grant.member) && !sandboxAgents.includes(grant.member)
-        ? sandboxAgents.map((member) => ({ ...grant, member }))
-        : grant,
-    ),
+    grants: topology.grants
+      // The sandbox has no key rings, and `assumedGrants` covers their keys.
+      .filter(({ resource }) => !/\/keyRings\/[^/]+$/.test(resource))
+      .flatMap((grant) => inTheSandbox(grant.member).map((member) => ({ ...grant, member }))),
+    // The real numbers must not count against the sandbox's agents.
+    others: topology.others.filter((other) => projectIdsIn([other]).size === 0),
   };
 }
 

@@ -37,7 +37,8 @@ export async function poisonReachesTheDrain(all: readonly PlayableSubject[], sta
     }
   });
 
-  stage.skipPast(subjects.map((subject) => ageToReach(subject) + (subject.depthAlert?.for ?? 0)));
+  const timeToOpen = ({ depthAlert }: Subject): number => (depthAlert ? depthAlert.for + depthAlert.period : 0);
+  stage.skipPast(subjects.map((subject) => ageToReach(subject) + timeToOpen(subject)));
   const incidentsOn = stage.incidents();
   for (const subject of subjects) subject.cells.depthAlert = judgeAlert(subject, incidentsOn, stage);
 }

@@ -1,7 +1,9 @@
+import type { Subscription } from "../../model/topology";
 import type { Incident } from "../../sandbox";
 import { MINUTE } from "../../text/duration";
 import { failed, NO_REPLAY_FILTER, notApplicable, passed, type Cell } from "../cells";
 import { pullConsumer } from "../consumers";
+import type { ExpectedAlert } from "../expectations";
 import type { Stage, Subject } from "../stage";
 
 /** With the backlog consumed and the drain empty, every alert that opened closes by itself. */
@@ -10,12 +12,19 @@ export async function alertsClose(subjects: readonly Subject[], stage: Stage): P
   const unreplayed = subjects.filter(({ cells }) => cells.replay === NO_REPLAY_FILTER);
   const drains = new Set(unreplayed.flatMap(({ drain }) => drain?.path ?? []));
   await stage.each(drains, (path) => pullConsumer(stage.subscriber, path).work());
-  stage.skip(10 * MINUTE);
+  const periods = subjects.flatMap(({ ageAlert, depthAlert }) => [ageAlert?.period ?? 0, depthAlert?.period ?? 0]);
+  stage.skip(10 * MINUTE + periods.reduce((longest, each) => Math.max(longest, each), 0));
 
   const incidentsOn = stage.incidents();
   for (const subject of subjects) {
-    const { intended, drain } = subject;
-    subject.cells.recovery = judge(subject, [...incidentsOn(intended), ...(drain ? incidentsOn(drain) : [])]);
+    const { intended, drain, ageAlert, depthAlert } = subject;
+    // A plain subscription may have alerts that no scene is about, such as one for too few messages.
+    const on = (watched?: Subscription, alert?: ExpectedAlert): Incident[] => {
+      if (!watched) return [];
+      if (intended.row) return incidentsOn(watched);
+      return alert ? incidentsOn(watched, alert) : [];
+    };
+    subject.cells.recovery = judge(subject, [...on(intended, ageAlert), ...on(drain, depthAlert)]);
   }
 }
 

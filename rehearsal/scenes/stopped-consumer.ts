@@ -8,7 +8,7 @@ export async function stoppedConsumerAlerts(subjects: readonly PlayableSubject[]
   await stage.each(subjects, ({ consumer }) => consumer.setRunning?.(false));
   const stoppedAt = stage.sandbox.now();
   await stage.send(subjects, () => [""]);
-  stage.skipPast(subjects.map(({ ageAlert }) => (ageAlert ? ageAlert.above + ageAlert.for : 0)));
+  stage.skipPast(subjects.map(({ ageAlert }) => (ageAlert ? ageAlert.above + ageAlert.for + ageAlert.period : 0)));
 
   const incidentsOn = stage.incidents();
   const judge = ({ intended, ageAlert }: Subject): Cell => {

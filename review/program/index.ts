@@ -2,6 +2,7 @@
 import { subscriptionPath } from "../../model/paths";
 import { idOf, TYPES } from "../../model/read/declared";
 import type { ResolvedTable } from "../../model/resolved";
+import type { PlanScope } from "../../model/rules/support/context";
 import type { Declared, Topology } from "../../model/topology";
 import { isUnknown } from "../../model/unknown";
 import { declaredIn } from "../../table/expand";
@@ -19,6 +20,8 @@ export interface Reading {
   readonly declared: readonly Declared[];
   readonly problems: readonly Problem[];
   readonly wasRun: boolean;
+  /** Set if the resources are those of a plan. */
+  readonly plan?: PlanScope;
   /** Why the program could not be run. The reading is then of the stack's table alone, if it has one. */
   readonly failure?: string;
   /** Each completes "Not seen:". */

@@ -49,11 +49,11 @@ describe("the difference between two tables", () => {
       assert.equal(diff(after, before).find((change) => change.key === key)?.level, "weakened", key);
   });
 
-  it("is weakened when a row gives up the backstop or the client's strict order, and not when it takes them", () => {
+  it("is weakened or a loss when a row gives up the backstop or the client's strict order, and not when it takes them", () => {
     const strict = (strictOrder?: boolean) => row(strictOrder === undefined ? {} : { strictOrder });
     for (const [before, after, level] of [
       [undefined, false, "weakened"],
-      [true, false, "weakened"],
+      [true, false, "loss"],
       [true, undefined, "weakened"],
       [undefined, true, "other"],
       [false, true, "other"],
@@ -63,6 +63,22 @@ describe("the difference between two tables", () => {
         diff(strict(after), strict(before)).map((change) => `${change.key} ${change.level}`),
         [`strictOrder ${level}`],
       );
+  });
+
+  it("says what becomes of saved events without strict order, and blocks where the row surely has the client", () => {
+    const off = row({ strictOrder: false, protect: true });
+    assert.ok(diff(off, row({ strictOrder: true })).some(blocks));
+    assert.ok(!diff(off).some(blocks));
+    assert.match(report(off), /leaves the events that wait behind a blocked key in the store.*Cannot tell/);
+  });
+
+  it("stops events with a topic's only publisher, and is harmless for a shorter backoff of minutes", () => {
+    const publishers = (...names: string[]) => ({ topics: { jobs: { publishers: names } } });
+    const levels = (after: object, before?: object) =>
+      diff(after, before).map(({ level, cause = "" }) => `${level} ${cause}`);
+    assert.match(levels({}, publishers("shop")).join(), /^weakened stops its events/);
+    assert.deepEqual(levels(publishers("shop"), publishers("shop", "till")), ["other "]);
+    assert.deepEqual(levels(row({ retry: { maxBackoff: "5m" } })), ["other "]);
   });
 
   it("is nothing for another spelling of the same values", () => {

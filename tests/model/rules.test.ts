@@ -88,6 +88,16 @@ const RESOURCES: Record<string, [Edit, ...resources: string[]]> = {
   drift: [{ subscriptions: { "jobs-sub": { ackDeadlineSeconds: 30 } }, judged: { intended: SOUND } }, "jobs-sub"],
   "filtered-drain": [{ subscriptions: { "jobs-dlq-sub": { filter: "attributes:a" } } }, "jobs-dlq"],
   "missing-grant": [{ facts: { grantsOn: () => [] } }, "jobs-sub", "jobs-dlq"],
+  "mute-sink": [
+    {
+      judged: {
+        others: [
+          { type: "gcp:logging/projectSink:ProjectSink", address: "all", inputs: { destination: topic("jobs") } },
+        ],
+      },
+    },
+    "jobs",
+  ],
   "no-dead-letter": [
     { subscriptions: { "jobs-sub": { deadLetterPolicy: undefined }, "jobs-dlq-sub": null } },
     "jobs-sub",
@@ -213,7 +223,7 @@ describe("the catalogue of rules", () => {
       "cloud_storage_config.max_messages is 999; use 1000 or more.",
     ]);
     assert.deepEqual(fixes({ ackDeadlineSeconds: 10, cloudStorageConfig: { bucket: "files", maxDuration: "300s" } }), [
-      "ack_deadline_seconds is 10s; use at least cloud_storage_config.max_duration, which is 300s.",
+      "ack_deadline_seconds is 10, less than cloud_storage_config.max_duration; raise ack_deadline_seconds to 300 or more, up to 600.",
     ]);
   });
 

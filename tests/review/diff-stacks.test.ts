@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { parse } from "yaml";
 import { cli, commitAll, git, stackFiles, tempFolder, write } from "../support/project";
 import { oneRow } from "../support/table";
 
@@ -32,6 +33,24 @@ describe("reliable-pubsub diff", () => {
     );
     assert.equal(one.code, 0);
     assert.match(JSON.parse(one.stdout).stacks[0].changes[0].safeWay, /names it in `formerly`/);
+  });
+
+  it("says a plain rename once, with the row to paste, which then starts a move", async () => {
+    const table = (subscriptions: object) => stackFiles({ ...oneRow(), namePrefix: "qa-", subscriptions });
+    const old = { billing: { topic: "jobs", formerly: ["first"] } };
+    const folder = await change(table(old), table({ invoices: { topic: "jobs", ackDeadline: 90 } }));
+    const { code, stdout } = await diff(folder);
+    assert.equal(code, 1);
+    assert.equal(stdout.match(/^- /gm)?.length, 1, stdout);
+    assert.match(stdout, /`subscriptions.billing` is renamed to `subscriptions.invoices`.*\n.*`migrate invoices`/);
+
+    const pasted = parse(stdout.match(/^ {6}.*/gm)!.join("\n"));
+    assert.deepEqual(pasted, { invoices: { formerly: ["first", "billing"], topic: "jobs", ackDeadline: 90 } });
+    write(folder, table({ ...old, ...pasted }));
+    assert.match(
+      (await diff(folder)).stdout,
+      /No loss found[^]*\*\*starts\*\* the move from `qa-billing` to `qa-invoices`/,
+    );
   });
 
   it("reads the base's own table file, from a project in a subfolder", async () => {

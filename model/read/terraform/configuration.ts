@@ -1,5 +1,9 @@
 // Follows an expression's references through variables, module outputs and loops, to the resources behind it.
-import type { Block, Expression, Module, ResourceChange } from "./json";
+import { posix } from "node:path";
+import type { SourceBlock } from "../../topology";
+import { mayChangePubsub } from "../tool-plan";
+import type { Block, Expression, Module, ResourceBlock, ResourceChange } from "./json";
+import { pulumiTypeOf } from "./types";
 
 type InstanceKey = string | number | undefined;
 
@@ -61,6 +65,35 @@ export class Configuration {
     };
   }
 
+  /** The addresses of the messaging resources that are configured, surely have an instance, and are not in the plan. */
+  unplanned(): string[] {
+    return this.resources()
+      .filter(([address, block]) => pulumiTypeOf(block) && isSurelyMade(block) && !this.instances.has(address))
+      .map(([address]) => address);
+  }
+
+  /** The addresses of the resources with a provisioner that could make a subscription or a grant. */
+  scripts(): string[] {
+    const runsScript = ({ provisioners = [] }: ResourceBlock): boolean =>
+      provisioners.some(
+        ({ expressions }) => expressions?.command && mayChangePubsub(expressions.command.constant_value),
+      );
+    return this.resources()
+      .filter(([address, block]) => runsScript(block) && this.instances.has(address))
+      .map(([address]) => address);
+  }
+
+  /** Each resource block by its address, in every instance of every module. */
+  private resources(scope: ModuleInstance = { address: "", module: this.root }): [string, ResourceBlock][] {
+    const { resources = [], module_calls: calls = {} } = scope.module;
+    const inner = Object.entries(calls).flatMap(([name, call]) => {
+      const planned = this.instances.get(within(scope.address, `module.${name}`));
+      const keys = planned ?? (isSurelyMade(call) ? [undefined] : []);
+      return [...keys].flatMap((key) => this.resources(enter(scope, name, key)));
+    });
+    return [...resources.map((each): [string, ResourceBlock] => [within(scope.address, each.address), each]), ...inner];
+  }
+
   /** The addresses of the resources that an expression reads. Undefined where the plan does not say, as for a local. */
   sourcesOf(expression: Expression | undefined, instance: Instance): string[] | undefined {
     const all = expression?.references ?? [];
@@ -103,6 +136,23 @@ export class Configuration {
     const isAlike = isByOwnKey && theirs.has(instance.key) && theirs.size === ours?.size;
     return isAlike ? [instance.key] : [...theirs];
   }
+}
+
+/** A loop may be empty, and the plan does not hold what a computed one runs over. */
+function isSurelyMade({ count_expression: count, for_each_expression: forEach }: Block): boolean {
+  return !forEach && (!count || Number(count.constant_value) > 0);
+}
+
+/** A resource's own block or, if that is in a module from elsewhere, the block that calls that module. */
+export function sourceBlockOf({ scope }: Instance, { type, name }: ResourceChange): SourceBlock {
+  const calls: Instance[] = [];
+  for (let call = scope.caller; call; call = call.scope.caller) calls.unshift(call);
+  let folder = ".";
+  for (const { block, address } of calls) {
+    if (!block.source?.startsWith(".")) return { folder, words: ["module", address.replace(/.*\./s, "")] };
+    folder = posix.join(folder, block.source);
+  }
+  return { folder, words: ["resource", type, name] };
 }
 
 /** Terraform lists `a.b.id`, and after it `a.b` again. */

@@ -1,36 +1,14 @@
-// Reads `terraform show -json` and `tofu show -json`. `google` and `google-beta` name their resources alike.
+// Reads `terraform show -json` and `tofu show -json`.
 import { fieldAt, type Json } from "../../fields";
 import type { Declaration, Declared } from "../../topology";
 import { unknownFrom } from "../../unknown";
 import { TYPES } from "../declared";
-import { linkedValues, SERVICE_ACCOUNT, SERVICE_IDENTITY } from "../links";
+import { linkedValues } from "../links";
 import { NotAPlan, type ToolPlan } from "../tool-plan";
-import { Configuration } from "./configuration";
-import type { ResourceChange, StateModule, TerraformPlan } from "./json";
+import { Configuration, sourceBlockOf } from "./configuration";
+import type { ResourceChange, StateModule, StateResource, TerraformPlan } from "./json";
+import { pulumiTypeOf } from "./types";
 import { convert, hiding, secretsIn, type Marks, type PlannedValue } from "./values";
-
-const SAME_AS: Record<string, string> = {
-  pubsub_topic: TYPES.topic,
-  pubsub_subscription: TYPES.subscription,
-  pubsub_schema: TYPES.schema,
-  monitoring_alert_policy: TYPES.alertPolicy,
-  monitoring_notification_channel: TYPES.channel,
-  project_service_identity: SERVICE_IDENTITY,
-  service_account: SERVICE_ACCOUNT,
-};
-const GRANTS: Record<string, string> = {
-  pubsub_topic: "gcp:pubsub/topicIAM",
-  pubsub_subscription: "gcp:pubsub/subscriptionIAM",
-  project: "gcp:projects/iAM",
-};
-
-/** Undefined for what has no part in delivering messages. */
-function pulumiTypeOf({ mode, type }: ResourceChange): string | undefined {
-  const [, name = "", form] =
-    /^google_(\w+?)(?:_iam_(member|binding|policy))?$/.exec(mode === "managed" ? type : "") ?? [];
-  if (!form) return SAME_AS[name];
-  return GRANTS[name] && `${GRANTS[name]}${form.charAt(0).toUpperCase()}${form.slice(1)}:Grant`;
-}
 
 interface TypedChange extends ResourceChange {
   readonly pulumiType: string;
@@ -44,7 +22,9 @@ function stepOf({ change: { actions } }: ResourceChange): Declaration["step"] {
 export function readTerraformPlan(plan: TerraformPlan): ToolPlan {
   const all = (plan.resource_changes ?? []).filter(({ deposed }) => !deposed);
   const existing = all.filter(({ mode, change }) => mode === "managed" && change.before);
-  if (!plan.errored && existing.length < countManaged(plan.prior_state?.values?.root_module))
+  const state = resourcesIn(plan.prior_state?.values?.root_module);
+  const managed = state.filter(({ mode, deposed_key: deposed }) => mode === "managed" && !deposed);
+  if (!plan.errored && existing.length < managed.length)
     throw new NotAPlan("it lacks some resources, as with -target", "terraform");
 
   const root = plan.configuration?.root_module ?? {};
@@ -73,7 +53,8 @@ export function readTerraformPlan(plan: TerraformPlan): ToolPlan {
   const declare = (change: TypedChange, value: PlannedValue, unknown: Marks["unknown"]): Declared => {
     const { actions } = change.change;
     const address = change.deposed ? `${change.address} (deposed ${change.deposed})` : change.address;
-    const provider = configuration.instanceOf(change).block.provider_config_key;
+    const instance = configuration.instanceOf(change);
+    const provider = instance.block.provider_config_key;
     const project = text(projects.get(provider) ?? unknownFrom("the provider's project"), false);
     const inputs: Json = { project, name: address, ...(convert(value, { text, unknown }) as Json) };
     const isRetained = inputs.deletionPolicy === "ABANDON" || actions.includes("forget");
@@ -85,6 +66,7 @@ export function readTerraformPlan(plan: TerraformPlan): ToolPlan {
       inputs,
       isRetained,
       protect: inputs.deletionPolicy === "PREVENT",
+      block: sourceBlockOf(instance, change),
     };
   };
   const planned = (each: TypedChange, sources?: ReadonlyMap<string, Declared>): Declared => {
@@ -106,6 +88,7 @@ export function readTerraformPlan(plan: TerraformPlan): ToolPlan {
     };
   };
 
+  const [unplanned] = managed.length === 0 ? configuration.unplanned() : [];
   const remaining = changes.filter(({ change, deposed }) => change.after && !deposed);
   // An unknown ID is filled in from the resource that it refers to, so each resource is read twice.
   const unlinked = new Map(remaining.map((each) => [each.address, planned(each)]));
@@ -114,17 +97,27 @@ export function readTerraformPlan(plan: TerraformPlan): ToolPlan {
     before: changes
       .filter(({ change }) => change.before)
       .map((each) => declare(each, { value: each.change.before, sensitive: each.change.before_sensitive }, String)),
-    after: remaining.map((each) => planned(each, unlinked)),
+    after: [...remaining.map((each) => planned(each, unlinked)), ...projectsLookedUp(state, text)],
+    lacks: unplanned ?? (plan.complete === false ? "some resources" : undefined),
+    scripts: configuration.scripts(),
     failure: plan.errored ? "the plan is marked as errored; its own output says why" : undefined,
     unseen: [],
   };
 }
 
-function countManaged({ resources = [], child_modules: children = [] }: StateModule = {}): number {
-  return children.reduce(
-    (sum, child) => sum + countManaged(child),
-    resources.filter(({ mode, deposed_key: deposed }) => mode === "managed" && !deposed).length,
-  );
+function resourcesIn({ resources = [], child_modules: children = [] }: StateModule = {}): StateResource[] {
+  return [...resources, ...children.flatMap(resourcesIn)];
+}
+
+/** The data source `google_project` tells a project's number. One that has been read is only in the state. */
+function projectsLookedUp(state: readonly StateResource[], text: Marks["text"]): Declared[] {
+  return state
+    .filter(({ mode, type }) => mode === "data" && type === "google_project")
+    .map(({ address = "", values = {} }) => {
+      const [projectId, number] = [values.project_id, values.number].map((value) => text(String(value), false));
+      const inputs = { project: projectId, name: address, projectId, number };
+      return { type: TYPES.project, address, name: address, aliases: [], protect: false, inputs };
+    });
 }
 
 /** By the provider's key. Its project may come from the environment, so it is read off a resource that names none. */

@@ -3,7 +3,7 @@ import { secretNumbered } from "../../unknown";
 import type { Expression } from "./json";
 
 /** The arguments whose keys are the user's own, and keep their spelling. */
-const MAPS = /^(labels|user_labels|attributes|tags)$/;
+const MAPS = /^(labels|user_labels|attributes|tags|parameters)$/;
 /** Terraform writes every block as a list. Only these really are lists. */
 const LISTS =
   /^(conditions|aggregations|denominator_aggregations|message_transforms|links|notification_channel_strategy)$/;
@@ -11,7 +11,7 @@ const NOT_ARGUMENTS =
   /^(id|etag|timeouts|effective_labels|terraform_labels|creation_record|verification_status|force_delete)$/;
 /** Of the values that are unknown and have no expression, only these can come from a `dynamic` block. The rest are defaults. */
 const NEVER_DEFAULTED =
-  /^(dead_letter_policy|dead_letter_topic|max_delivery_attempts|retry_policy|(push|bigquery|cloud_storage)_config|push_endpoint|service_account_email|table|bucket|schema(_settings)?|conditions?|filter|query)$/;
+  /^(dead_letter_policy|dead_letter_topic|max_delivery_attempts|retry_policy|(push|bigquery|cloud_storage)_config|push_endpoint|service_account_email|table|bucket|schema(_settings)?|conditions?|filter|query|event_trigger|pubsub_topic)$/;
 
 /** One value, with what the plan says about it. */
 export interface PlannedValue {

@@ -2,15 +2,18 @@
 import type { Maybe } from "../../alerts/selectors";
 import { AlertIndex } from "../../alerts/watchers";
 import { groupBy, type NonEmpty } from "../../group-by";
-import type { Tool } from "../../read/tool-plan";
+import { shortName } from "../../paths";
+import { neighboursIn, type Neighbour } from "../../read/neighbours";
 import {
   byPath,
   byQueue,
   queueOf,
+  type Declared,
   type Grant,
   type Schema,
   type Subscription,
   type Topic,
+  type Tool,
   type Topology,
 } from "../../topology";
 import { isUnknown } from "../../unknown";
@@ -19,16 +22,30 @@ import type { Facts } from "./facts";
 /** A dead-letter topic, and the subscriptions that forward to it. */
 export interface Queue {
   readonly path: string;
-  readonly sources: NonEmpty<Subscription>;
+  /** Empty where a job or a service publishes its own failures. */
+  readonly sources: readonly Subscription[];
 }
 
+/** What the rules need to know of a plan, beside its resources. */
+export interface PlanScope {
+  /** The tool that made it. */
+  readonly tool?: Tool;
+  /** Its user says that nothing else makes a subscription or a grant. */
+  readonly isComplete?: boolean;
+  /** The addresses of its resources that run a script. */
+  readonly scripts?: readonly string[];
+}
+
+/** With the value `drain`, this label says that a subscription keeps dead letters. */
+const ROLE_LABEL = "pubsub-role";
+const NAME_OF_A_QUEUE = /dead[-_.]?letters?|(^|[-_.])dlq($|[-_.])/i;
+
 /** What is to be judged. */
-export interface Judged {
+export interface Judged extends PlanScope {
   readonly topics: readonly Topic[];
   readonly subscriptions: readonly Subscription[];
   readonly schemas?: readonly Schema[];
-  /** For a plan: the tool that made it. */
-  readonly tool?: Tool;
+  readonly others?: readonly Declared[];
   /** For a live project: what its stack declares. */
   readonly intended?: Topology;
 }
@@ -40,6 +57,12 @@ export class Context {
   readonly subscriptions: ReadonlyMap<string, Subscription>;
   readonly schemas: readonly Schema[];
   readonly tool?: Tool;
+  /** True for a plan, since another root or a script may supply what it lacks. */
+  readonly mayLack: boolean;
+  readonly scripts: readonly string[];
+  /** Functions, sinks and jobs, by the path of the topic that they use. */
+  readonly neighbours: ReadonlyMap<string, readonly Neighbour[]>;
+  readonly queues: readonly Queue[];
   /** Subscriptions by the path of the topic that they read. */
   readonly readers: ReadonlyMap<string, readonly Subscription[]>;
   /** Subscriptions by the path of the dead-letter topic that they forward to. */
@@ -61,13 +84,17 @@ export class Context {
   private readonly hasUnknownQueue: boolean;
 
   constructor(
-    { topics, subscriptions, schemas = [], tool, intended }: Judged,
+    { topics, subscriptions, schemas = [], others = [], tool, isComplete, scripts = [], intended }: Judged,
     readonly facts: Facts,
   ) {
     this.topics = byPath(topics);
     this.subscriptions = byPath(subscriptions);
     this.schemas = schemas;
     this.tool = tool;
+    this.mayLack = tool !== undefined && !isComplete;
+    this.scripts = scripts;
+    const neighbours = neighboursIn(others);
+    this.neighbours = groupBy(neighbours, ({ topic }) => topic);
     const attached = subscriptions.filter(({ detached }) => !detached);
     this.readers = groupBy(attached, ({ topic }) => topic);
     this.sources = byQueue(subscriptions);
@@ -79,11 +106,22 @@ export class Context {
       alerts: new AlertIndex(intended?.alertPolicies ?? []),
     };
 
+    const queuePaths = new Set([
+      ...this.sources.keys(),
+      ...neighbours.filter(({ does }) => does === "dead-letters").map(({ topic }) => topic),
+      ...attached.filter(saysItIsADrain).map(({ topic }) => topic),
+    ]);
+    this.queues = [...queuePaths]
+      .map((path) => ({ path, sources: this.sources.get(path) ?? [] }))
+      // A job whose parameters are not known may have no queue at all.
+      .filter(({ path, sources }) => sources.length > 0 || !isUnknown(path) || this.topics.has(path));
     const intendedQueues = intended?.topics.filter(({ row }) => row?.role === "dead-letter topic") ?? [];
-    this.drained = new Set([...this.sources.keys(), ...intendedQueues.map(({ path }) => path)]);
+    this.drained = new Set([...queuePaths, ...intendedQueues.map(({ path }) => path)]);
     // Dead letters do not end on a topic that is part of a loop, so its subscriptions are no drains.
     for (const each of this.looping) if (queueOf(each)) this.drained.delete(each.topic);
-    this.hasUnknownQueue = [...this.drained].some((path) => isUnknown(path) && !this.topics.has(path));
+    this.hasUnknownQueue =
+      subscriptions.some(({ unknown }) => unknown.deadLetter) ||
+      [...this.drained].some((path) => isUnknown(path) && !this.topics.has(path));
   }
 
   /** A drain reads a dead-letter topic, and forwards nowhere. */
@@ -103,4 +141,10 @@ export class Context {
     }
     return reached.has(topic);
   }
+}
+
+/** No policy leads to a topic to which a service publishes its own failures, so a label or the topic's name must tell. */
+function saysItIsADrain({ labels, topic, deadLetter, unknown, row }: Subscription): boolean {
+  if (deadLetter || unknown.deadLetter || row) return false;
+  return labels[ROLE_LABEL] === "drain" || (!isUnknown(topic) && NAME_OF_A_QUEUE.test(shortName(topic)));
 }

@@ -3,6 +3,7 @@ import type { Series } from "../../alerts/selectors";
 import { AlertIndex, type Watcher } from "../../alerts/watchers";
 import { groupBy } from "../../group-by";
 import { isProjectPath, projectOf } from "../../paths";
+import { isAgentOf, isProjectNumber, numberIn, projectIdsIn } from "../../projects";
 import {
   byPath,
   isServiceAgent,
@@ -15,6 +16,8 @@ import {
 import { isUnknown, isUnseen, Unseen, type Answer } from "../../unknown";
 
 export const AFTER_DEPLOYING = "Run `reliable-pubsub audit` after the deployment.";
+export const NOT_KNOWN_YET = "An ID that this depends on is not known until the first deployment.";
+export const NOT_MANAGED = "A topic that this depends on is not managed here.";
 
 export interface Facts {
   /** The paths of a topic's subscriptions, in any project. Status 404 says that there is no such topic. */
@@ -23,8 +26,10 @@ export interface Facts {
   grantsOn(resource: string): Answer<readonly Grant[]>;
   /** The IDs of a schema's revisions, the newest first. */
   revisionsOf(schema: string): Answer<readonly string[]>;
-  /** Pub/Sub's service agent, as a member. */
-  agent(): Answer<string>;
+  /** Pub/Sub's service agent of a project, as a member. */
+  agent(project: string): Answer<string>;
+  /** Where the project's number may not be known, so that the agent's address cannot simply be compared. */
+  isAgent?(member: string, project: string): boolean;
   /** One index for each project whose alert policies can watch `project`. */
   alertsFor(project: string): Answer<AlertIndex>[];
   /** Only a live project has messages. */
@@ -60,37 +65,39 @@ export function watchersOf(series: Series, facts: Facts): Answer<Watcher>[] {
 export function unreadableGrants(resource: string, refusal: Unseen, facts: Facts): [resource: string, why: Unseen] {
   const project = `projects/${projectOf(resource)}`;
   const inherited = facts.grantsOn(project);
-  return isUnseen(inherited) ? [project, inherited] : [resource, refusal];
+  return isUnseen(inherited) && isProjectPath(project) ? [project, inherited] : [resource, refusal];
 }
 
-/** Stands for every target of a grant that is not known yet. */
-const ANY_TARGET = "";
+/** Stand for the targets of grants that could be any topic or subscription, and any project. */
+const ANY_RESOURCE = "any resource";
+const ANY_PROJECT = "any project";
 
 /** The facts that a program or a plan holds. A resource that it refers to and does not manage is unseen, not missing. */
-export function factsIn({ topics, subscriptions, grants, alertPolicies, channels }: Topology): Facts {
+export function factsIn(topology: Topology): Facts {
+  const { topics, subscriptions, grants, emptyGrants = [], alertPolicies, channels, others } = topology;
   const managed = byPath<Resource>([...topics, ...subscriptions]);
   const readers = groupBy(subscriptions, ({ topic }) => topic);
   const alerts = new AlertIndex(alertPolicies, channels);
-  // Without the project's number, any Pub/Sub agent is taken for this project's.
-  const agent = serviceAgent("PROJECT_NUMBER");
-  const grantsByTarget = groupBy(
-    grants.map((grant) => (isServiceAgent(grant.member) ? { ...grant, member: agent } : grant)),
-    ({ resource }) => (isUnknown(resource) && !managed.has(resource) ? ANY_TARGET : resource),
-  );
+  const ids = projectIdsIn(others);
+  const grantsByTarget = groupBy([...grants, ...emptyGrants], ({ resource }) => {
+    if (!isProjectPath(resource)) return isUnknown(resource) && !managed.has(resource) ? ANY_RESOURCE : resource;
+    return isUnknown(resource) || isProjectNumber(projectOf(resource)) ? ANY_PROJECT : resource;
+  });
+  const on = (target: string): Grant[] => grantsByTarget.get(target) ?? [];
   const elsewhere = (path: string): Unseen =>
-    new Unseen(isUnknown(path) ? "Which one it is, is not known yet." : "It is not managed here.", AFTER_DEPLOYING);
+    new Unseen(isUnknown(path) ? NOT_KNOWN_YET : NOT_MANAGED, AFTER_DEPLOYING);
   return {
     subscriptionsOf: (topic) =>
       managed.has(topic) ? (readers.get(topic) ?? []).map(({ path }) => path) : elsewhere(topic),
     subscription: elsewhere,
     grantsOn(resource) {
-      const own = grantsByTarget.get(resource) ?? [];
-      if (isProjectPath(resource)) return own;
-      const isSettled = managed.has(resource) || own.some(({ member }) => member === agent);
-      return isSettled ? [...own, ...(grantsByTarget.get(ANY_TARGET) ?? [])] : elsewhere(resource);
+      if (isProjectPath(resource)) return [...on(resource), ...on(ANY_PROJECT)];
+      const isSettled = managed.has(resource) || on(resource).some(({ member }) => isServiceAgent(member));
+      return isSettled ? [...on(resource), ...on(ANY_RESOURCE)] : elsewhere(resource);
     },
     revisionsOf: () => [],
-    agent: () => agent,
+    agent: (project) => serviceAgent(isProjectNumber(project) ? project : (numberIn(ids, project) ?? "PROJECT_NUMBER")),
+    isAgent: (member, project) => isAgentOf(member, project, ids),
     alertsFor: () => [alerts],
   };
 }

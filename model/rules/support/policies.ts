@@ -13,8 +13,8 @@ export function* whenLacking(
 ): Iterable<Verdict> {
   const isDrain = context.isDrain(subscription);
   if (subscription[policy] || isDrain || !isAttached(subscription)) return;
-  if (isDrain === undefined)
+  if (subscription.unknown[policy]) yield notKnownYet(`Its ${SUBSCRIPTION[policy].field} is not known yet.`);
+  else if (isDrain === undefined)
     yield notKnownYet("It lacks a policy that only a drain can do without, and whether it is one is not known yet.");
-  else if (subscription.unknown[policy]) yield notKnownYet(`Its ${SUBSCRIPTION[policy].field} is not known yet.`);
   else yield verdict;
 }

@@ -4,7 +4,7 @@ import type { ResolvedSubscription, ResolvedTable, ResolvedTopic } from "../../r
 import type { Subscription, Topic } from "../../topology";
 import type { Unseen } from "../../unknown";
 import type { Context, Queue } from "./context";
-import { AFTER_DEPLOYING } from "./facts";
+import { AFTER_DEPLOYING, NOT_KNOWN_YET } from "./facts";
 
 /**
  * A rule has a method for each kind of thing that it judges, which yields what is wrong with it. A method has no
@@ -27,8 +27,8 @@ export interface Rule {
   readonly intended?: (declared: Topic | Subscription, context: Context) => Iterable<Verdict>;
   /** Judges all the resources at once. Each verdict names its own. */
   readonly project?: (context: Context) => Iterable<Verdict & { readonly resource: string }>;
-  /** Fixes that replace the verdict's own, by what manages the resource. A function gets the resource's path. */
-  readonly fixes?: Partial<Record<Manager, string | ((resource: string) => string)>>;
+  /** Fixes that replace the verdict's own, by what manages the resource. */
+  readonly fixes?: Partial<Record<Manager, string>>;
 }
 
 /** What deploys a resource, and would undo a change by hand. */
@@ -60,14 +60,16 @@ export interface Verdict {
   readonly command?: string;
   /** The fault could be neither confirmed nor ruled out. */
   readonly isUncertain?: boolean;
+  /** Why it is uncertain, in words that every verdict with that cause shares. `fix` then says how to settle it. */
+  readonly cause?: string;
 }
 
 /** For a value that only a deployment can tell. */
 export function notKnownYet(message: string): Verdict {
-  return { message, fix: AFTER_DEPLOYING, isUncertain: true };
+  return { message, fix: AFTER_DEPLOYING, isUncertain: true, cause: NOT_KNOWN_YET };
 }
 
 /** For a fact that could not be read. */
 export function unread(resource: string, { message, fix }: Unseen): Verdict & { readonly resource: string } {
-  return { resource, message, fix, isUncertain: true };
+  return { resource, message, fix, isUncertain: true, cause: message };
 }

@@ -70,7 +70,9 @@ function resourcesOf(queues: any[]) {
   return all as Resources;
 }
 
-const check = async (plan: string) => JSON.parse((await cli(".", "check", "--plan", plan, "--json")).stdout);
+// An audit sees the whole project, so the plan is said to be all of it.
+const check = async (plan: string) =>
+  JSON.parse((await cli(".", "check", "--plan", plan, "--complete", "--json")).stdout);
 
 /** Holds the first plan, and the one after the deployment, against the audit, whose findings it returns. */
 async function holdAgainstAudit(tool: Tool, first: any, site: Site) {
@@ -122,7 +124,10 @@ describe("check --plan", () => {
       const queues = fc.sample(queue, { seed: Number(process.env.PLAN_SEED ?? 1), numRuns: 14 });
       tool.set(resourcesOf(queues));
       const plan = await tool.plan();
-      const [first, rehearsal] = await Promise.all([check(plan), cli(".", "rehearse", "--plan", plan, "--json")]);
+      const [first, rehearsal] = await Promise.all([
+        check(plan),
+        cli(".", "rehearse", "--plan", plan, "--complete", "--json"),
+      ]);
       const audited = await holdAgainstAudit(tool, first, site);
       // Every link here is a direct reference, so even the first plan has no doubts.
       assert.deepEqual(brief(first), audited);

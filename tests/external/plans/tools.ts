@@ -1,6 +1,7 @@
 // One description of some resources, deployed into a sandbox by a real OpenTofu or a real Pulumi.
 import assert from "node:assert/strict";
-import type { Sandbox } from "../../../sandbox";
+import { readFileSync } from "node:fs";
+import { startSandbox, type Sandbox } from "../../../sandbox";
 import { Engine } from "../../support/engine";
 import { run, tempFolder, write } from "../../support/project";
 
@@ -77,6 +78,17 @@ export class Tofu implements Tool {
     if (!this.isReady) await this.plan();
     const { code } = await this.tofu("apply", "-parallelism=64", "tfplan");
     if (code !== 0) await this.ok("apply", "-parallelism=64", "-auto-approve");
+  }
+}
+
+/** The JSON of the plan that would create these files' resources in the project demo-shop. */
+export async function firstPlan(files: Record<string, string>) {
+  const sandbox = await startSandbox();
+  try {
+    const folder = tempFolder({ ...files, "provider.tf": 'provider "google" { project = "demo-shop" }' });
+    return JSON.parse(readFileSync(await new Tofu(sandbox, folder).plan(), "utf8"));
+  } finally {
+    await sandbox.close();
   }
 }
 

@@ -1,0 +1,70 @@
+// Each case is one configuration, whose header says what `check` finds and says, and what `rehearse` observes.
+// TABLE_CASES names another folder like ../stack/cases.
+import assert from "node:assert/strict";
+import { readdirSync, readFileSync } from "node:fs";
+import { basename, join } from "node:path";
+import { rehearse } from "../../../rehearsal";
+import { readPlanToRehearse } from "../../../rehearsal/reading";
+import { checkPlan } from "../../../review/check-plan";
+import { tempFolder } from "../../support/project";
+import { firstPlan } from "./tools";
+
+const CASES = [join(__dirname, "../stack/cases"), process.env.TABLE_CASES ?? []]
+  .flat()
+  .flatMap((folder) =>
+    readdirSync(join(folder, "plans"), { recursive: true, encoding: "utf8" }).map((file) =>
+      join(folder, "plans", file),
+    ),
+  )
+  .filter((file) => file.endsWith(".tf"))
+  .map((file) => ({ name: basename(file, ".tf"), text: readFileSync(file, "utf8") }));
+
+/** The plan that one module would have by itself. */
+function only(module: string, plan: any) {
+  const address = `module.${module}`;
+  const states = plan.prior_state?.values.root_module.child_modules ?? [];
+  return {
+    planned_values: {},
+    resource_changes: plan.resource_changes.filter((each) => each.module_address === address),
+    prior_state: { values: { root_module: states.find((each) => each.address === address) } },
+    configuration: { root_module: { module_calls: { [module]: plan.configuration.root_module.module_calls[module] } } },
+  };
+}
+
+describe("other people's configurations", () => {
+  let plan: object;
+  // They are modules of one root, so that OpenTofu runs once.
+  before(async () => {
+    plan = await firstPlan({
+      "main.tf": CASES.map(({ name }) => `module "${name}" { source = "./${name}" }`).join("\n"),
+      ...Object.fromEntries(CASES.map(({ name, text }) => [`${name}/main.tf`, text])),
+    });
+  });
+
+  for (const { name, text } of CASES) {
+    it(`get the result that the header calls right: ${name}`, async () => {
+      const lines = (key: string) => [...text.matchAll(new RegExp(`^# ${key}: (.*)`, "gm"))].map(([, line]) => line);
+      const listed = (key: string) =>
+        lines(key)[0]
+          .split(", ")
+          .filter((each) => each !== "nothing")
+          .sort();
+      const file = join(tempFolder({ "plan.json": JSON.stringify(only(name, plan)) }), "plan.json");
+
+      const { findings } = await checkPlan([file], {});
+      const found = findings.map(({ severity, code, address }) => `${severity} ${code} ${address?.split(/[.[]/)[3]}`);
+      assert.deepEqual([...new Set(found)].sort(), listed("Finds"));
+      const said = findings.map(({ message, fix }) => `${message} ${fix}`).join("\n");
+      for (const words of lines("Says")) assert.ok(said.includes(words), `${words}\n${said}`);
+      assert.doesNotMatch(said, /⟨/);
+
+      const { rows } = await rehearse((await readPlanToRehearse([file])).reading);
+      const observed = rows.flatMap(({ subscription, cells }) =>
+        (["deadLetter", "depthAlert", "ageAlert"] as const)
+          .filter((column) => cells[column].status !== "not-applicable")
+          .map((column) => `${subscription.split(".").at(-1)} ${column} ${cells[column].status}`),
+      );
+      assert.deepEqual(observed.sort(), listed("Plays"));
+    });
+  }
+});
