@@ -1,3 +1,4 @@
+import { status as grpcStatus } from "@grpc/grpc-js";
 import type { z } from "zod";
 
 const httpStatuses = {
@@ -11,14 +12,25 @@ const httpStatuses = {
   RESOURCE_EXHAUSTED: 429,
   FAILED_PRECONDITION: 400,
   ABORTED: 409,
+  OUT_OF_RANGE: 400,
   UNIMPLEMENTED: 501,
   INTERNAL: 500,
   UNAVAILABLE: 503,
+  DATA_LOSS: 500,
   UNAUTHENTICATED: 401,
 };
 
 /** One of Google's canonical error codes. */
 export type StatusName = keyof typeof httpStatuses;
+
+const isStatusName = (name: unknown): name is StatusName => Object.hasOwn(httpStatuses, String(name));
+
+/** From a code's name, or its number in gRPC. */
+export function statusNameOf(code: string | number): StatusName {
+  const name = typeof code === "number" ? grpcStatus[code] : code;
+  if (isStatusName(name)) return name;
+  throw new RangeError(`${code} is not an error code: use 1 to 16, or one of ${Object.keys(httpStatuses).join(", ")}`);
+}
 
 /** A refusal, which reaches the caller as a gRPC status or as Google's JSON error. */
 export class ApiError extends Error {

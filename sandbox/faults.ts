@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { ApiError, type StatusName } from "./errors";
+import { ApiError, statusNameOf, type StatusName } from "./errors";
 
 /** A call that reached the sandbox, over gRPC or REST. */
 export interface Call {
@@ -22,8 +22,8 @@ export interface CallMatch {
 }
 
 export interface Failure {
-  /** Default: `UNAVAILABLE`, which Google's clients retry. */
-  readonly code?: StatusName;
+  /** A name, or its number in gRPC. Default: `UNAVAILABLE`, which Google's clients retry. */
+  readonly code?: StatusName | number;
   /** Whether the call takes effect before it fails, as when a reply is lost. Default: false. */
   readonly after?: boolean;
 }
@@ -72,12 +72,12 @@ class Rules<Effect> extends Set<{ match: CallMatch; effect: Effect; seen: number
 export class FaultInjector implements Faults {
   readonly shortPulls = new Rules<number>();
   readonly lostAcks = new Rules<true>();
-  private readonly failures = new Rules<Failure>();
+  private readonly failures = new Rules<{ status: StatusName; after?: boolean }>();
   private readonly delays = new Rules<number>();
   private readonly hooks = new Set<CallHook>();
 
-  fail(match: CallMatch, failure: Failure = {}): () => void {
-    return this.failures.arm(match, failure);
+  fail(match: CallMatch, { code = "UNAVAILABLE", after }: Failure = {}): () => void {
+    return this.failures.arm(match, { status: statusNameOf(code), after });
   }
 
   slow(match: CallMatch, ms: number): () => void {
@@ -108,6 +108,6 @@ export class FaultInjector implements Faults {
     if (delay) await sleep(delay, undefined, { ref: false });
     if (!failure) return handle();
     if (failure.after) await handle();
-    throw new ApiError(failure.code ?? "UNAVAILABLE", `The sandbox injected a fault into ${call.name}.`);
+    throw new ApiError(failure.status, `The sandbox injected a fault into ${call.name}.`);
   }
 }

@@ -19,6 +19,8 @@ const BEHAVIOURS = {
   duplicates: { chance: 1 / 20, most: 1 },
   /** Milliseconds on the wall clock after which a first delivery's lease ends, whatever its deadline. */
   earlyRedelivery: { chance: 1 / 50, most: 1000 },
+  /** Publishes whose messages may be delivered before the publisher has its reply. */
+  earlyDelivery: { chance: 1 / 2, most: 1 },
   /** Model milliseconds for which a new message with a key waits, while other messages are unacked. */
   delayedKeys: { chance: 1 / 20, most: 1000 },
   /** Per cent by which a backoff is longer or shorter. */

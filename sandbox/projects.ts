@@ -16,6 +16,7 @@ const finished = (response: Json): Json => ({ name: "operations/finished", done:
 /** Projects and their enabled APIs, and the policies of keys, tables and service accounts. Every project, key, table and account exists. */
 export class Projects {
   readonly services = new Collection<Json>();
+  private readonly operations = new Collection<{ project: string; response: Json }>();
 
   constructor(private readonly iam: Iam) {}
 
@@ -54,17 +55,22 @@ export class Projects {
         page("services", this.services.under(name), query),
       ),
       guarded("serviceusage.services.enable", `POST /v1/${SERVICE}:enable`, ({ name }) =>
-        finished({ service: this.enable(name) }),
+        this.start(name, { service: this.enable(name) }),
       ),
       guarded(
         "serviceusage.services.batchEnable",
         `POST ${PROJECT}/services:batchEnable`,
         ({ name, body }) => {
           const { serviceIds } = checked(z.object({ serviceIds: z.array(z.string()).min(1).max(20) }), body);
-          return finished({ services: serviceIds.map((id) => this.enable(`${name}/services/${id}`)) });
+          return this.start(name, { services: serviceIds.map((id) => this.enable(`${name}/services/${id}`)) });
         },
         "serviceusage.services.enable",
       ),
+      route("serviceusage.operations.get", "GET /v1/{name=operations/*}", ({ name }) => {
+        const { project, response } = this.operations.find(name);
+        this.iam.authorize("serviceusage.operations.get", project);
+        return { ...finished(response), name };
+      }),
       guarded("serviceusage.services.disable", `POST /v1/${SERVICE}:disable`, ({ name }) => {
         this.services.delete(name);
         return finished({});
@@ -76,6 +82,13 @@ export class Projects {
         "serviceusage.services.enable",
       ),
     ];
+  }
+
+  /** An operation that is done by the time that the caller polls it, which takes a permission of its own. */
+  private start(resource: string, response: Json): Json {
+    const name = `operations/enable-${this.operations.size + 1}`;
+    this.operations.set(name, { project: `projects/${projectOf(resource)}`, response });
+    return { name };
   }
 
   private enable(name: string): Json {

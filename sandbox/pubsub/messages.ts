@@ -1,4 +1,6 @@
+import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { ApiError } from "../errors";
+import type { Caller } from "../server/rest";
 import type { Broker } from "./broker";
 import { checkAckIds, checkPublish, checkRange } from "./limits";
 import type { PubsubMessage, Topic } from "./protos";
@@ -24,14 +26,27 @@ function fitted({ schemas }: Broker, { schemaSettings: settings }: Topic, messag
 }
 
 /** The unary calls that move messages. */
+/** Node takes two more turns to send a reply, and a client reads it after a message that comes in the same instant. */
+async function afterReply({ onceOver }: Caller): Promise<void> {
+  await new Promise<void>((resolve) => onceOver(resolve));
+  await nextTurn();
+  await nextTurn();
+  await sleep(2);
+}
+
 export function messageHandlers(broker: Broker): Handlers {
   return {
-    Publish({ topic: name, messages = [] }: { topic: string; messages?: PubsubMessage[] }, { host }) {
+    Publish({ topic: name, messages = [] }: { topic: string; messages?: PubsubMessage[] }, caller) {
       const topic = broker.topic(name, "publish");
       checkPublish(messages);
-      broker.regions.demandAllowed(topic.config, host, { isKeyedPublish: Boolean(messages[0]?.orderingKey) });
+      broker.regions.demandAllowed(topic.config, caller.host, { isKeyedPublish: Boolean(messages[0]?.orderingKey) });
       broker.demandKeyAccess(topic.config);
-      return { messageIds: broker.publish(topic, fitted(broker, topic.config, messages)) };
+      const accepted = fitted(broker, topic.config, messages);
+      if (!broker.harsh.roll("earlyDelivery")) {
+        const replied = afterReply(caller);
+        for (const subscription of topic.subscriptions) subscription.fillAfter(replied);
+      }
+      return { messageIds: broker.publish(topic, accepted) };
     },
     Pull: async (request: PullRequest, caller) => ({ receivedMessages: await pull(broker, request, caller) }),
     Acknowledge({ subscription: name, ackIds = [] }: AckRequest, { host }) {

@@ -58,6 +58,8 @@ export async function pull(broker: Broker, request: PullRequest, { host, isGone 
   const messages = Math.min(maxMessages, most, MAX_MESSAGES);
   const room = { messages, bytes: MAX_REQUEST_BYTES, perKey: messages };
   const take = (): ReceivedMessage[] => (isGone() && !harsh.has("abandonedPulls") ? [] : subscription.lease(room));
+  // Those who were waiting go first.
+  if (subscription.dueFill) await subscription.dueFill;
   const ready = take();
   if (ready.length > 0 || returnImmediately) return ready;
   const waitMs = harsh.has("longPolls") ? boundOf("longPolls") : PULL_WAIT_MS;

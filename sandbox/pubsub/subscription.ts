@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { ApiError, demand } from "../errors";
 import type { FaultInjector } from "../faults";
 import type { Harshness } from "../harsh";
@@ -57,7 +58,8 @@ export class Subscription {
   private readonly backlog: Backlog;
   private readonly accepts: AttributeTest;
   private activeAt = 0;
-  private isFillDue = false;
+  /** Set while the outlets are about to be filled. */
+  dueFill?: Promise<void>;
   private isClosed = false;
 
   constructor(
@@ -194,6 +196,18 @@ export class Subscription {
     this.offer();
   }
 
+  /** Lets the outlets take their turns once `event` has passed. A fill that is due already is not put off. */
+  fillAfter(event: Promise<void> = Promise.resolve()): void {
+    if (this.dueFill || this.outlets.size === 0) return;
+    const fill = (): void => {
+      this.dueFill = undefined;
+      const [first] = this.outlets;
+      if (first && this.outlets.delete(first)) this.outlets.add(first);
+      for (const outlet of this.outlets) outlet.fill();
+    };
+    this.dueFill = event.then(() => nextTurn()).then(fill);
+  }
+
   count(metric: string, labels: Record<string, string> = {}, amount = 1): void {
     if (amount > 0) this.history.count(this.broker.time.model(), metric, labels, amount);
   }
@@ -294,16 +308,9 @@ export class Subscription {
     this.history.record(at, this.backlog.depth, this.backlog.oldest?.stored.storedAt);
   }
 
-  /** Outlets fill once the call at hand is over, so that all the call's acks and nacks count first. They take turns. */
+  /** Outlets fill once the call at hand is over, so that all the call's acks and nacks count first. */
   private offer(): void {
     this.backlog.wake(this.broker.time.model());
-    if (this.isFillDue || this.outlets.size === 0 || !this.backlog.hasReady) return;
-    this.isFillDue = true;
-    setImmediate(() => {
-      this.isFillDue = false;
-      const [first] = this.outlets;
-      if (first && this.outlets.delete(first)) this.outlets.add(first);
-      for (const outlet of this.outlets) outlet.fill();
-    });
+    if (this.backlog.hasReady) this.fillAfter();
   }
 }

@@ -7,6 +7,7 @@ import { methods, rpcRoot, toPlain } from "../pubsub/protos";
 import { type Handlers, invoke } from "../pubsub/rpc";
 import { PullStream, type Wire } from "../pubsub/stream";
 import type { Json } from "../resources";
+import type { Caller } from "./rest";
 
 /** Above Pub/Sub's own limit, so that an oversized publish gets Pub/Sub's error and not the transport's. */
 const MAX_RECEIVED_BYTES = 64 * 2 ** 20;
@@ -76,7 +77,12 @@ export function grpcServer(broker: Broker, handlers: Handlers): grpc.Server {
   const server = new grpc.Server({ "grpc.max_receive_message_length": MAX_RECEIVED_BYTES, "grpc.enable_channelz": 0 });
   for (const { name, path, isStreaming, requestType, responseType } of methods) {
     const unary: grpc.handleUnaryCall<Json, object> = (call, reply) => {
-      const caller = { host: call.getHost(), isGone: () => call.cancelled };
+      const caller: Caller = {
+        host: call.getHost(),
+        isGone: () => call.cancelled,
+        // gRPC says "cancelled" at the end of every call.
+        onceOver: (listener) => (call.cancelled ? listener() : call.once("cancelled", listener)),
+      };
       broker.faults
         .run(callOf(name, call.request), () => invoke(handlers, name, call.request, caller))
         .then(

@@ -1,4 +1,5 @@
-import type { IncomingHttpHeaders, IncomingMessage, RequestListener } from "node:http";
+import type { IncomingHttpHeaders, IncomingMessage, RequestListener, ServerResponse } from "node:http";
+import { finished } from "node:stream";
 import { ApiError, demand, parsing, unimplemented } from "../errors";
 import type { FaultInjector } from "../faults";
 import type { Json } from "../resources";
@@ -10,6 +11,8 @@ export interface Caller {
   readonly host: string;
   /** Whether the caller has hung up. */
   readonly isGone: () => boolean;
+  /** Calls `listener` once the reply has been sent, or the caller has gone. */
+  readonly onceOver: (listener: () => void) => void;
 }
 
 export interface RestRequest {
@@ -67,7 +70,12 @@ async function readBody(incoming: IncomingMessage): Promise<Buffer> {
   return Buffer.concat(chunks);
 }
 
-async function dispatch(routes: Route[], faults: FaultInjector, incoming: IncomingMessage): Promise<unknown> {
+async function dispatch(
+  routes: Route[],
+  faults: FaultInjector,
+  incoming: IncomingMessage,
+  outgoing: ServerResponse,
+): Promise<unknown> {
   const bytes = await readBody(incoming);
   const url = parsing("URL", () => new URL(`http://sandbox${incoming.url}`));
   const line = `${incoming.method} ${url.pathname}`;
@@ -82,7 +90,11 @@ async function dispatch(routes: Route[], faults: FaultInjector, incoming: Incomi
     headers: incoming.headers,
     bytes,
     body: url.pathname.startsWith("/upload/") ? {} : parseJson(bytes),
-    caller: { host: incoming.headers.host ?? "", isGone: () => incoming.socket.destroyed },
+    caller: {
+      host: incoming.headers.host ?? "",
+      isGone: () => incoming.socket.destroyed,
+      onceOver: (listener) => finished(outgoing, listener),
+    },
   };
   const call = { name: found.call, resource: request.name, request: { ...request.query, ...request.body } };
   return faults.run(call, () => found.handle(request));
@@ -98,7 +110,7 @@ export function restListener(routes: Route[], faults: FaultInjector, wall: () =>
     outgoing.setHeader("date", new Date(wall()).toUTCString());
     const sendJson = (status: number, json: unknown): void =>
       void outgoing.writeHead(status, { "content-type": "application/json; charset=UTF-8" }).end(JSON.stringify(json));
-    dispatch(routes, faults, incoming)
+    dispatch(routes, faults, incoming, outgoing)
       .then((reply) => {
         if (reply instanceof Media) outgoing.writeHead(200, reply.headers).end(reply.bytes);
         else sendJson(200, reply ?? {});

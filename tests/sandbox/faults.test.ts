@@ -19,6 +19,14 @@ describe("sandbox: faults", () => {
     });
   }
 
+  it("takes a code by its number, and refuses one that is none", async () => {
+    h.sandbox.faults.fail({ call: "storage.buckets.get" }, { code: 7 });
+    const { status, json } = await h.call("GET", "/storage/v1/b/demo-files");
+    assert.deepEqual([status, json.error.status], [403, "PERMISSION_DENIED"]);
+    for (const code of [0, 403, "OK", "DENIED", "toString"])
+      assert.throws(() => h.sandbox.faults.fail({}, { code: code as never }), /is not an error code: use 1 to 16/);
+  });
+
   it("shortens pulls until the fault is withdrawn", async () => {
     await h.publish(["a", "b", "c", "d"]);
     h.sandbox.faults.shortPull({}, 0);

@@ -29,6 +29,14 @@ describe("sandbox: roles", () => {
     ["iam.securityReviewer", PROJECT, "list policy alerts logs"],
   ] as const;
 
+  it("enables an API by an operation, which takes a permission to poll", async () => {
+    const { name, done } = await h.ok("POST", `${PROJECT}/services/pubsub.googleapis.com:enable`);
+    assert.equal(done, undefined);
+    assert.equal((await h.ok("GET", name)).response.service.state, "ENABLED");
+    h.sandbox.actAs(member);
+    assert.match((await h.call("GET", name)).json.error.message, /lacks serviceusage.operations.get/);
+  });
+
   for (const [role, resource, expected] of cases) {
     it(`${role} on ${resource} allows ${expected || "nothing here"}`, async () => {
       await h.subscribe("sub");

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import { type AddressInfo, connect, createServer as createRelay, type Socket } from "node:net";
 import { buffer } from "node:stream/consumers";
-import { v1 } from "@google-cloud/pubsub";
+import { PubSub, v1 } from "@google-cloud/pubsub";
 import { credentials } from "@grpc/grpc-js";
 import { OAuth2Client } from "google-auth-library";
 import { MINUTE, SECOND, subscription, texts, topic, until, useSandbox } from "./harness";
@@ -40,6 +40,35 @@ describe("sandbox: gRPC", () => {
     assert.equal((await h.pull("sub", 1)).length, 1);
     stream.write({ ackIds: [received[0].ackId] });
     await until(() => received.length === 3);
+  });
+
+  // Google's own tests of seek take a message's ID from the reply, and only then look for the message.
+  it("delivers a message after its publisher has the reply, and before it only when harsh", async () => {
+    await h.subscribe("sub");
+    const pubsub = new PubSub({ projectId: "demo-test", apiEndpoint: h.sandbox.host });
+    const publisher = pubsub.topic("orders", { batching: { maxMessages: 1 } });
+    const listener = pubsub.subscription("sub");
+    const earlyOf = async (count: number) => {
+      let early = 0;
+      for (let n = 0; n < count; n++) {
+        let hasReply = false;
+        const arrived = once(listener, "message").then(() => hasReply || early++);
+        await publisher.publishMessage({ json: { n } });
+        hasReply = true;
+        await arrived;
+      }
+      return early;
+    };
+    listener.on("message", (message) => message.ack());
+    try {
+      await earlyOf(1);
+      assert.equal(await earlyOf(30), 0);
+      h.sandbox.setHarsh(["earlyDelivery"]);
+      assert.notEqual(await earlyOf(30), 0);
+    } finally {
+      await listener.close();
+      await pubsub.close();
+    }
   });
 
   it("redelivers on a stream when the stream's deadline passes", async () => {
