@@ -1,7 +1,7 @@
 import type * as pubsub from "@pulumi/gcp/pubsub";
 import * as pulumi from "@pulumi/pulumi";
 import { asPublic, type Public, type ResolvedTopic } from "../model/resolved";
-import { grantsOf } from "../table/expand/grants";
+import { consumersReadSchema, grantsOf } from "../table/expand/grants";
 import { ROLES } from "../table/expand/project";
 import { topicFields } from "../table/expand/pubsub";
 import { standaloneTopic } from "../table/resolve/standalone";
@@ -25,6 +25,8 @@ export class OrderedTopic extends pulumi.ComponentResource {
   readonly shared: Shared;
   /** @internal */
   readonly grants: Grants;
+  /** @internal Set if the topic's consumers have to read its schema. */
+  readonly schemaGrants?: Grants;
 
   constructor(
     name: string,
@@ -40,8 +42,9 @@ export class OrderedTopic extends pulumi.ComponentResource {
 
     const schema = declareSchema(this, row, this.shared);
     const keyGrants = this.shared.access.grantOutside(grantsOf(row));
-    this.topic = declareTopic(this, row, topicFields(row), keyGrants, this.shared, schema);
+    this.topic = declareTopic(this, row, topicFields(row), keyGrants, this.shared, schema?.resource);
     this.grants = Grants.onTopic(this, row, this.topic);
+    this.schemaGrants = consumersReadSchema(row) ? schema?.grants : undefined;
     if (!isInTable) this.grantOwnPublishers();
     this.registerOutputs({});
   }

@@ -10,7 +10,7 @@ import {
 } from "../model/resolved";
 import { SECRET } from "../model/unknown";
 import { clientSettings, type ClientSettings } from "../table/expand/client-settings";
-import { grantsOf } from "../table/expand/grants";
+import { grantsOf, schemaGrants } from "../table/expand/grants";
 import { ROLES } from "../table/expand/project";
 import { standaloneSubscription, type StandaloneInput } from "../table/resolve/standalone";
 import type { SubscriptionRowArgs } from "./args/rows";
@@ -53,6 +53,7 @@ export class ReliableSubscription extends pulumi.ComponentResource {
   readonly plan: Public<ResolvedSubscription>;
   /** @internal */
   readonly grants: Grants;
+  private readonly schemaGrants?: Grants;
 
   constructor(name: string, args: ReliableSubscriptionArgs | Prepared<Parts>, opts?: pulumi.ComponentResourceOptions) {
     const { parts, sharedFor } = args instanceof Prepared ? args : prepare(name, args, opts);
@@ -61,7 +62,8 @@ export class ReliableSubscription extends pulumi.ComponentResource {
     this.plan = asPublic(row);
     const shared = sharedFor(this);
     const { access, outputs } = shared;
-    const wanted = grantsOf(row);
+    const topic = source instanceof OrderedTopic ? source : undefined;
+    const wanted = [...grantsOf(row), ...schemaGrants(row, topic?.row)];
 
     const queue = ownQueue
       ? new DeadLetterQueue(ownQueue.name, new Prepared(ownQueue, () => shared), { parent: this })
@@ -76,16 +78,19 @@ export class ReliableSubscription extends pulumi.ComponentResource {
     this.grants = Grants.onSubscription(this, row, this.subscription);
     const agentMayAck = access.grantOn(this.grants, wanted);
     if (queue) access.grantOn(queue.topicGrants, wanted);
-    if (source instanceof OrderedTopic) source.grants.publishersWaitFor(this.subscription, ...agentMayAck);
+    this.schemaGrants = topic?.schemaGrants;
+    if (this.schemaGrants) access.grantOn(this.schemaGrants, wanted);
+    topic?.grants.publishersWaitFor(this.subscription, ...agentMayAck);
 
     declareAlerts(this, row, [row], shared);
-    this.settings = this.subscription.id.apply(() => outputOf(row, source, outputs));
+    this.settings = this.subscription.id.apply(() => outputOf(row, topic, outputs));
     this.registerOutputs({});
   }
 
-  /** Lets members pull, and publish to the dead-letter topic. Asking twice makes one grant. */
+  /** Lets members pull, publish to the dead-letter topic, and read a binary Avro schema. Asking twice makes one grant. */
   grantConsume<G extends Grantees>(members: G): Granted<G> {
     this.deadLetterQueue?.grantPublish(members);
+    this.schemaGrants?.add(ROLES.view, members);
     return this.grants.add(ROLES.consume, members);
   }
 }
@@ -111,8 +116,12 @@ function prepare(
 }
 
 /** The default audience is the push URL, so a secret URL makes the whole output a secret. */
-function outputOf(row: ResolvedSubscription, source: Parts["source"], outputs: Outputs): pulumi.Output<ClientSettings> {
-  const marked = clientSettings(row, source instanceof OrderedTopic ? source.row : undefined);
+function outputOf(
+  row: ResolvedSubscription,
+  topic: OrderedTopic | undefined,
+  outputs: Outputs,
+): pulumi.Output<ClientSettings> {
+  const marked = clientSettings(row, topic?.row);
   const settings = outputs.reveal<ClientSettings>(marked);
   const secretKey = marked.verify?.audience === SECRET && row.push?.secretFrom;
   if (!secretKey || !settings.verify) return pulumi.output(settings);

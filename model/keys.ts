@@ -103,6 +103,7 @@ export const TOP_LEVEL_KEYS = {
   topics: { seenIn: "TOPIC_KEYS" },
   subscriptions: { seenIn: "SUBSCRIPTION_KEYS" },
   defaults: { seenIn: "each row" },
+  fileDefaults: { seenIn: "each row" },
   protect: { seenIn: "each row" },
   labels: { seenIn: "each row" },
   adopt: { seenIn: "each row" },

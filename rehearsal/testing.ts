@@ -1,14 +1,13 @@
-// `reliable-pubsub/testing`: a sandbox with your stack in it, for your own tests.
-import { projectOf, subscriptionPath, topicPath } from "../model/paths";
-import { mergeTables } from "../model/resolved";
-import { byPath } from "../model/topology";
-import { readStack, requireWhole } from "../review/program";
+// `reliable-pubsub/testing`: your stack in a sandbox, or under Pulumi's mocks, for your own tests.
+import { projectOf } from "../model/paths";
+import { readStackOrTable, requireWhole } from "../review/program";
 import { openStack } from "../review/program/stacks";
 import { startSandbox, type Sandbox, type SandboxOptions } from "../sandbox";
-import { clientSettings, type ClientSettings } from "../table/expand/client-settings";
 import { deploy } from "./deploy";
+import { outputsOf, type StackOutputs } from "./outputs";
 
 export { testEvent, type TestEventFields } from "../client/testing";
+export { mockStack, type MockedResource, type MockedStack, type MockStackOptions } from "../review/program/mocks";
 
 export interface StackOptions extends SandboxOptions {
   /** Default: prod, or the only one. */
@@ -17,12 +16,8 @@ export interface StackOptions extends SandboxOptions {
   readonly cwd?: string;
 }
 
-export interface RunningStack extends Sandbox {
+export interface RunningStack extends Sandbox, StackOutputs {
   readonly project: string;
-  /** As in the stack's outputs: each topic's full name, by row. */
-  readonly topics: Record<string, string>;
-  /** As in the stack's outputs: each row's options for the client. With a `speed`, they pass it on. */
-  readonly subscriptions: Record<string, ClientSettings & { readonly speed?: number }>;
 }
 
 /** Runs the stack's program. Outputs that only a real deployment can tell get stand-ins. Call `close()` when you are done. */
@@ -33,30 +28,13 @@ export async function startStack({
   ...options
 }: StackOptions = {}): Promise<RunningStack> {
   const { stack, directory } = openStack(asked, cwd);
-  const reading = requireWhole(await readStack(stack, directory));
+  const reading = requireWhole(await readStackOrTable(stack, directory));
   const sandbox = await startSandbox(options);
   const { topology } = await deploy(reading, sandbox).catch(async (error: unknown) => {
     await sandbox.close();
     throw error;
   });
   sandbox.actAs(as);
-  const { speed } = options;
-  const deployed = byPath(topology.subscriptions);
-  const topicRows = new Map(mergeTables(reading.tables).topics.map((row) => [topicPath(row.project, row.name), row]));
-  const subscriptions = reading.tables.flatMap((table) =>
-    table.subscriptions.map((row) => {
-      const settings = clientSettings(
-        row,
-        topicRows.get(row.topic),
-        deployed.get(subscriptionPath(row.project, row.name)),
-      );
-      return [row.row, { ...settings, ...(speed !== undefined && { speed }) }] as const;
-    }),
-  );
-  const topics = [...topicRows].map(([path, { row }]) => [row, path] as const);
-  return Object.assign(sandbox, {
-    project: projectOf([...topology.subscriptions, ...topology.topics][0]?.path ?? ""),
-    topics: Object.fromEntries(topics),
-    subscriptions: Object.fromEntries(subscriptions),
-  });
+  const project = projectOf([...topology.subscriptions, ...topology.topics][0]?.path ?? "");
+  return Object.assign(sandbox, { project }, outputsOf(reading.tables, topology, options.speed));
 }

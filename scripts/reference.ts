@@ -1,58 +1,8 @@
 // `npm run reference` writes the editor's JSON Schema, and the generated parts of docs/table.md and docs/rules.md.
 import { readFileSync, writeFileSync } from "node:fs";
 import { format, resolveConfig } from "prettier";
-import { z } from "zod";
 import { judgesResources, RULES } from "../model/judge";
-import { tableSchema } from "../table/schema";
-
-/** A node as zod exports it, with the notes that table/schema adds. */
-interface Exported {
-  readonly type?: string | string[];
-  readonly description?: string;
-  readonly builtIn?: string | number | boolean;
-  readonly switchable?: boolean;
-  readonly takesMap?: boolean;
-  readonly examples?: string[];
-  readonly anyOf?: Exported[];
-  readonly items?: Exported;
-  readonly properties?: Record<string, Exported>;
-  readonly additionalProperties?: Exported | boolean;
-}
-
-interface SchemaKey {
-  readonly type: string[];
-  readonly description?: string;
-  readonly default?: Exported["builtIn"];
-  readonly examples?: string[];
-  readonly items?: SchemaKey;
-  readonly properties?: Record<string, SchemaKey>;
-  readonly additionalProperties?: SchemaKey | boolean;
-}
-
-/** One flat node for each key, which also takes the switches, empty values and lists of one that the table does. */
-function simplify(node: Exported): SchemaKey {
-  const {
-    type,
-    examples,
-    items,
-    properties,
-    additionalProperties: others,
-  } = node.anyOf?.findLast((each) => each.type !== "null") ?? node;
-  return {
-    type: [
-      ...new Set(
-        [type ?? [], node.switchable ? ["boolean", "string"] : [], node.takesMap ? "object" : [], "null"].flat(),
-      ),
-    ],
-    description: node.description,
-    default: node.builtIn,
-    examples,
-    items: items && simplify(items),
-    properties:
-      properties && Object.fromEntries(Object.entries(properties).map(([name, each]) => [name, simplify(each)])),
-    additionalProperties: typeof others === "object" ? simplify(others) : others,
-  };
-}
+import { describeTable, type SchemaKey } from "../table/schema/description";
 
 function rows({ properties = {} }: SchemaKey, descend: (path: string) => boolean, prefix = ""): string[] {
   return Object.entries(properties).flatMap(([name, key]) => {
@@ -86,7 +36,7 @@ function sections(root: SchemaKey): Record<string, string[]> {
   const isOfEveryAlert = (line: string): boolean =>
     Object.keys(everyAlert.properties ?? {}).some((key) => line.includes(`.${key}\` |`));
   return {
-    "top level": table(rows(root, (path) => !["topics", "subscriptions", "defaults"].includes(path))),
+    "top level": table(rows(root, (path) => !["topics", "subscriptions", "defaults", "fileDefaults"].includes(path))),
     topic: table(rows(keyAt(root, "topics", "*"), () => true)),
     subscription: table(rows(subscription, (path) => path !== "alerts")),
     alerts: table(rows(keyAt(subscription, "alerts"), () => true).filter((line) => !isOfEveryAlert(line))),
@@ -107,16 +57,16 @@ function catalogue(): string[] {
 
 /** Each generated file's current text, by its path. */
 export async function reference(): Promise<Record<string, string>> {
-  const root = simplify(z.toJSONSchema(tableSchema, { io: "input", unrepresentable: "any" }) as Exported);
+  const root = describeTable();
   const parts = sections(root);
-  const defaults = {
-    description: keyAt(root, "defaults").description,
+  const likeARow = (key: string): object => ({
+    description: keyAt(root, key).description,
     $ref: "#/properties/subscriptions/additionalProperties",
-  };
+  });
   const schema = {
     $schema: "http://json-schema.org/draft-07/schema#",
     ...root,
-    properties: { ...root.properties, defaults },
+    properties: { ...root.properties, defaults: likeARow("defaults"), fileDefaults: likeARow("fileDefaults") },
   };
   const filledIn = (page: string): string =>
     readFileSync(page, "utf8").replace(/(<!-- generated: (.+?) -->).*?(<!-- end -->)/gs, (_, start, name, end) => {
@@ -125,7 +75,7 @@ export async function reference(): Promise<Record<string, string>> {
       return `${start}\n\n${lines.join("\n")}\n\n${end}`;
     });
   const files = {
-    "schemas/table.json": JSON.stringify(schema),
+    "schemas/table.json": JSON.stringify(schema, (key, value) => (/^takes(Map|Output)$/.test(key) ? undefined : value)),
     "docs/table.md": filledIn("docs/table.md"),
     "docs/rules.md": filledIn("docs/rules.md"),
   };

@@ -16,6 +16,8 @@ export interface Problem {
   /** Set if a rule of the catalogue found it. */
   readonly code?: string;
   readonly layer?: Layer;
+  /** For a key that several of the table's files may have, until it has a position. */
+  readonly file?: string;
   readonly position?: Position;
 }
 
@@ -25,10 +27,10 @@ export class Report {
   private readonly refused = new Set<string>();
 
   /** Keeps only a key's first error, since the later ones follow from it. */
-  error(path: Path, message: string, layer?: Layer): void {
+  error(path: Path, message: string, layer?: Layer, file?: string): void {
     if (!layer && this.refuses(path)) return;
     this.refused.add(JSON.stringify(path));
-    this.problems.push({ severity: "error", path, message, layer });
+    this.problems.push({ severity: "error", path, message, layer, ...(file && { file }) });
   }
 
   note(path: Path, message: string): void {
@@ -68,9 +70,9 @@ export function throwErrors(problems: readonly Problem[]): void {
   if (errors.length > 0) throw new TableError(errors);
 }
 
-export function formatProblem({ severity, position, path, message, code }: Problem): string {
+export function formatProblem({ severity, position, file, path, message, code }: Problem): string {
   const parts = [
-    position && `${position.file}:${position.line}:${position.column}`,
+    position ? `${position.file}:${position.line}:${position.column}` : file,
     (severity !== "error" || code) && severity,
     code && `[${code}]`,
     path.length > 0 && `${path.join(".")}:`,

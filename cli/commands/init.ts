@@ -5,13 +5,17 @@ import { UsageError } from "../../text/errors";
 import { print } from "../output";
 
 export function define(command: Command): void {
-  command.option("--name <name>", "the Pulumi project's name (default: the folder's)").action(({ name }) => {
-    if (!isInProject()) {
-      showWritten(startProject(name));
-      showNextStep("Pulumi.yaml");
-    } else if (name) throw new UsageError("--name: this folder has a Pulumi project already, which keeps its name");
-    else showAddition(addToProject());
-  });
+  command
+    .option("--name <name>", "the Pulumi project's name (default: the folder's)")
+    .option("--example", "write a payment company's eight rows, and the workflows that comment and audit too")
+    .action(({ name, example = false }) => {
+      if (!isInProject()) {
+        showWritten(startProject(example, name));
+        print("Run `npm install`, which adds the tools of `npm test`.");
+        showNextStep("Pulumi.yaml");
+      } else if (name) throw new UsageError("--name: this folder has a Pulumi project already, which keeps its name");
+      else showAddition(addToProject(example));
+    });
 }
 
 function showWritten(files: readonly string[]): void {
@@ -25,7 +29,9 @@ function showNextStep(table: string): void {
 function showAddition({ written, kept, hadTable }: Addition): void {
   showWritten(written);
   if (kept.length > 0)
-    print(`Left as they are: ${kept.join(", ")}. Our workflows are in node_modules/reliable-pubsub.\n`);
+    print(
+      `Left as they are: ${kept.join(", ")}. Ours are in node_modules/reliable-pubsub, under templates and .github.\n`,
+    );
   if (!hadTable) {
     print(`Add to Pulumi.yaml, under config:\n\n  table: ${TABLE_FILE}\n\nAdd to your program:\n`);
     print('  import { Messaging, readStackTable } from "reliable-pubsub";');

@@ -1,6 +1,6 @@
 import type { Command } from "@commander-js/extra-typings";
 import { stringify } from "yaml";
-import { readStack, requireWhole } from "../../review/program";
+import { readStackOrTable, requireWhole } from "../../review/program";
 import { openStack } from "../../review/program/stacks";
 import { STACK_FLAG } from "../flags";
 import { printable } from "../../text/printable";
@@ -15,7 +15,7 @@ export function define(command: Command): void {
     .addHelpText("after", "\nThen: gcloud iam roles create pubsubDeployer --project PROJECT --file role.yaml")
     .action(async (flags) => {
       const { stack, directory } = openStack(flags.stack);
-      const { declared } = requireWhole(await whileWorking("running the program", readStack(stack, directory)));
+      const { declared } = requireWhole(await whileWorking("running the program", readStackOrTable(stack, directory)));
       const ours = declared.filter(({ address }) => isOurAddress(address));
       const { permissions, elsewhere } = permissionsFor(ours);
       if (permissions.length === 0) throw new Error("the program declares none of this package's components");

@@ -1,9 +1,14 @@
 import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { resolve } from "node:path";
 import { InvalidArgumentError, Option, type Command } from "@commander-js/extra-typings";
 import { openStack } from "../../review/program/stacks";
 import { deployStack } from "../../rehearsal/deploy";
+import { outputsOf } from "../../rehearsal/outputs";
 import { HARSH_BEHAVIOURS, startSandbox, type HarshBehaviour } from "../../sandbox";
 import { messageOf, UsageError } from "../../text/errors";
+import { commandLine } from "../../text/shell-quote";
+import { SANDBOX_OUTPUTS } from "../../table/files/scaffold";
 import { memberIn, parseMember } from "../../table/values/member";
 import { addFlags, STACK_FLAG, type ValuesOf } from "../flags";
 import { describeResources } from "../inventory";
@@ -13,6 +18,7 @@ import { wholeIn } from "../values";
 
 const FLAGS = [
   new Option(STACK_FLAG, "deploy this stack into it first"),
+  new Option("--outputs <file>", `with --stack: where to write its outputs (default: ${SANDBOX_OUTPUTS})`),
   new Option("--port <port>", "the loopback port, or 0 for a free one").argParser(wholeIn(0, 65535)).default(8085),
   new Option("--speed <n>", "run backoff, retention and alert windows this many times faster")
     .argParser(wholeIn(1, 1_000_000))
@@ -31,7 +37,9 @@ export function define(command: Command): void {
   addFlags(command, FLAGS).action(serve);
 }
 
-async function serve({ stack: name, port, speed, as, region, harsh, seed }: ValuesOf<typeof FLAGS>): Promise<void> {
+async function serve(flags: ValuesOf<typeof FLAGS>): Promise<void> {
+  const { stack: name, outputs: file, port, speed, as, region, harsh, seed } = flags;
+  if (file !== undefined && name === undefined) throw new UsageError("--outputs: it needs --stack");
   const target = name === undefined ? undefined : openStack(name);
   const configured = target?.stack.config["gcp:project"];
   const project = typeof configured === "string" ? configured : "demo-local";
@@ -41,9 +49,17 @@ async function serve({ stack: name, port, speed, as, region, harsh, seed }: Valu
     throw error.code === "EADDRINUSE" ? new Error(`port ${port} is in use; stop what holds it, or use --port`) : error;
   });
   try {
+    const exports = Object.entries(sandbox.env).map(([key, value]) => `export ${key}=${value}`);
     if (target) {
-      await whileWorking("deploying", deployStack(target.stack, target.directory, sandbox));
+      const { tables, topology } = await whileWorking(
+        "deploying",
+        deployStack(target.stack, target.directory, sandbox),
+      );
       note(`Deployed ${target.stack.name} into the project ${project}: ${describeResources(sandbox.inventory())}.`);
+      const outputs = outputsOf(tables, topology, speed > 1 ? speed : undefined);
+      const path = resolve(file ?? SANDBOX_OUTPUTS);
+      writeFileSync(path, `${JSON.stringify(outputs, null, 2)}\n`);
+      exports.push(`export MESSAGING="$(cat ${commandLine(path)})"`);
     }
     sandbox.actAs(member);
     sandbox.setHarsh(harsh ?? false);
@@ -51,7 +67,6 @@ async function serve({ stack: name, port, speed, as, region, harsh, seed }: Valu
     note(
       `The sandbox is on ${sandbox.host}. It is a model, not Google Cloud, and forgets everything at Ctrl+C. In another shell:`,
     );
-    const exports = Object.entries(sandbox.env).map(([key, value]) => `export ${key}=${value}`);
     print(exports.join("\n"));
     await stopped;
   } finally {

@@ -1,6 +1,6 @@
 import type { Command } from "@commander-js/extra-typings";
 import { mergeTables } from "../../model/resolved";
-import { readStack, requireWhole } from "../../review/program";
+import { readStackOrTable, requireWhole } from "../../review/program";
 import { openStack } from "../../review/program/stacks";
 import { hasTypes, typesOf } from "../../review/types";
 import { onDisk } from "../../table/files/folder";
@@ -15,7 +15,7 @@ export function define(command: Command): void {
     .action(async (flags) => {
       const saved = flags.check === undefined ? undefined : onDisk(".").read(flags.check);
       const { stack, directory } = openStack(flags.stack);
-      const { tables } = requireWhole(await whileWorking("running the program", readStack(stack, directory)));
+      const { tables } = requireWhole(await whileWorking("running the program", readStackOrTable(stack, directory)));
       const types = typesOf(mergeTables(tables));
       if (saved === undefined) return print(types);
       if (!hasTypes(saved, types))

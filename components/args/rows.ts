@@ -103,7 +103,7 @@ export interface SubscriptionRowArgs extends RowArgs, EscapeArgs {
   readonly retry?: RetryArgs | boolean;
   /** The dead-letter path. Default: on. */
   readonly deadLetter?: DeadLetterArgs | boolean;
-  /** Members who may pull it, and publish to its dead-letter topic. */
+  /** Members who may pull it, publish to its dead-letter topic, and read a binary Avro schema. */
   readonly subscribers?: Members;
   /** The service's name in logs. Appears in alerts, and as a label. */
   readonly consumer?: string;

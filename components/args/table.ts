@@ -6,7 +6,7 @@ import type { None } from "../../table/schema/coverage";
 import type { Members, RowArgs, SubscriptionRowArgs, TopicRowArgs } from "./rows";
 
 // A key that the compiler reports here is in the schema, and needs its argument below.
-type _ArgumentsLack = None<Exclude<keyof Table, keyof TableArgs>>;
+type _ArgumentsLack = None<Exclude<keyof Table, keyof TableArgs | "fileDefaults">>;
 
 /** What a lone component takes in place of the table's top level. A subscription inherits its topic's. */
 export interface StandaloneArgs {

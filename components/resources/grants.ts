@@ -28,7 +28,7 @@ interface GranteeNames {
 }
 
 interface Target extends Pick<ManagedResource, "name" | "project"> {
-  /** Set for a topic or a subscription. */
+  /** Set for a topic, a subscription or a schema. */
   readonly kind?: WantedGrant["on"];
   /** For a target that is an Output: the `name` that it would have as a literal. */
   readonly literalName?: pulumi.Input<string>;
@@ -50,7 +50,7 @@ export class Grants {
     private readonly bindings = new Bindings(),
   ) {}
 
-  // Both use the target's `name` output, so that a replaced target gets its grants back in the same `up`.
+  // These use the target's `name` output, so that a replaced target gets its grants back in the same `up`.
   static onTopic(parent: pulumi.Resource, { project, name }: ManagedResource, topic: pubsub.Topic): Grants {
     const declare: DeclareGrant = (grant, args, opts) =>
       new pubsub.TopicIAMMember(grant, { project, topic: topic.name, ...args }, opts);
@@ -65,6 +65,12 @@ export class Grants {
     const declare: DeclareGrant = (grant, args, opts) =>
       new pubsub.SubscriptionIAMMember(grant, { project, subscription: subscription.name, ...args }, opts);
     return new Grants({ kind: "subscription", project, name }, { parent }, declare);
+  }
+
+  static onSchema(parent: pulumi.Resource, project: string, name: string, schema: pubsub.Schema): Grants {
+    const declare: DeclareGrant = (grant, args, opts) =>
+      new pubsub.SchemaIamMember(grant, { project, schema: schema.name, ...args }, opts);
+    return new Grants({ kind: "schema", project, name }, { parent }, declare);
   }
 
   isTargetOf({ on, target }: WantedGrant): boolean {

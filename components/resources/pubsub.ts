@@ -9,7 +9,8 @@ import { SUBSCRIPTION, TOPIC } from "../../model/settings";
 import { isUnknown } from "../../model/unknown";
 import { bucketLabel, schemaFields, subscriptionFields } from "../../table/expand/pubsub";
 import { secretFrom } from "../inputs/config";
-import type { Shared } from "./shared";
+import { Grants } from "./grants";
+import type { DeclaredSchema, Shared } from "./shared";
 
 /** Arguments as `reveal` gives them: plain sections, with Outputs only at the leaves. */
 type Sections<T> = {
@@ -20,16 +21,17 @@ export function declareSchema(
   parent: pulumi.Resource,
   row: ResolvedTopic,
   { access, schemas }: Shared,
-): pubsub.Schema | undefined {
+): DeclaredSchema | undefined {
   const { project, schema } = row;
   if (!schema) return undefined;
   if (schemas.has(schema.name)) return schemas.get(schema.name);
-  const declared = new pubsub.Schema(schema.name, schemaFields(project, schema), {
+  const resource = new pubsub.Schema(schema.name, schemaFields(project, schema), {
     parent,
     dependsOn: access.ready,
     deleteBeforeReplace: true,
     ...(schema.adopt && { import: schemaPath(project, schema.name), ignoreChanges: ["definition"] }),
   });
+  const declared = { resource, grants: Grants.onSchema(parent, project, schema.name, resource) };
   schemas.set(schema.name, declared);
   return declared;
 }

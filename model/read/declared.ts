@@ -23,6 +23,7 @@ type TextArgument =
   | "name"
   | "topic"
   | "subscription"
+  | "schema"
   | "bucket"
   | "cryptoKeyId"
   | "datasetId"
@@ -50,6 +51,7 @@ function pathOf(project: string, kind: string, name: string): string {
 const TARGETS: Record<string, (inputs: Inputs) => string> = {
   "gcp:pubsub/topicIAM": ({ project, topic }) => pathOf(project, "topics", topic),
   "gcp:pubsub/subscriptionIAM": ({ project, subscription }) => pathOf(project, "subscriptions", subscription),
+  "gcp:pubsub/schemaIam": ({ project, schema }) => pathOf(project, "schemas", schema),
   "gcp:projects/iAM": ({ project }) => `projects/${shortName(project)}`,
   "gcp:kms/cryptoKeyIAM": ({ cryptoKeyId }) => cryptoKeyId,
   "gcp:storage/bucketIAM": ({ bucket }) => bucketPath(bucket.replace(/^b\//, "")),

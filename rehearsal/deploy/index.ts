@@ -6,7 +6,7 @@ import { bucketPath, projectOf, shortName } from "../../model/paths";
 import { inputsOf, TYPES } from "../../model/read/declared";
 import { numberOf, serviceAgent, type Grant, type Topology } from "../../model/topology";
 import { encodeName } from "../../operations/google/connection";
-import { readStack, requireWhole, type Reading } from "../../review/program";
+import { readStackOrTable, requireWhole, type Reading } from "../../review/program";
 import type { Sandbox } from "../../sandbox";
 import { readWithRows } from "../../table/expand/rows";
 import type { Stack } from "../../table/files/stack";
@@ -32,8 +32,13 @@ const each = <T>(items: Iterable<T>, work: (item: T) => Promise<unknown>): Promi
   Promise.all([...items].map(work));
 
 /** Runs the stack's program, and deploys what it declares. `directory` has the Pulumi.yaml. */
-export async function deployStack(stack: Stack, directory: string, sandbox: Sandbox): Promise<Deployment> {
-  return deploy(requireWhole(await readStack(stack, directory)), sandbox);
+export async function deployStack(
+  stack: Stack,
+  directory: string,
+  sandbox: Sandbox,
+): Promise<Deployment & Pick<Reading, "tables">> {
+  const reading = requireWhole(await readStackOrTable(stack, directory));
+  return { ...(await deploy(reading, sandbox)), tables: reading.tables };
 }
 
 export async function deploy({ declared, tables }: Reading, sandbox: Sandbox): Promise<Deployment> {
@@ -64,7 +69,7 @@ export async function deploy({ declared, tables }: Reading, sandbox: Sandbox): P
 
 async function deployPubsub(topology: Topology, grants: readonly Grant[], call: Call): Promise<void> {
   const { topics, subscriptions, schemas, buckets } = topology;
-  const isOnPubsub = ({ resource }: Grant): boolean => /\/(topics|subscriptions)\//.test(resource);
+  const isOnPubsub = ({ resource }: Grant): boolean => /\/(topics|subscriptions|schemas)\//.test(resource);
   const isOnKey = ({ resource }: Grant): boolean => resource.includes("/cryptoKeys/");
   await grant(grants.filter(isOnKey), call);
   await each(buckets, ({ name, fields, row }) => {
@@ -94,7 +99,7 @@ async function deployPubsub(topology: Topology, grants: readonly Grant[], call: 
   await each(subscriptions, ({ path, fields, expiration }) =>
     call("PUT", v1(path), { ...forGoogle(fields), ...(!expiration && { expirationPolicy: {} }) }),
   );
-  const existing = new Set([...fieldsByPath.keys(), ...subscriptions.map(({ path }) => path)]);
+  const existing = new Set([...fieldsByPath.keys(), ...[...subscriptions, ...schemas].map(({ path }) => path)]);
   await grant(
     grants.filter(({ resource }) => existing.has(resource)),
     call,

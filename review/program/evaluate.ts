@@ -5,6 +5,7 @@ import { existsSync, statSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Declared } from "../../model/topology";
 import { SECRET, unknownFrom } from "../../model/unknown";
+import { fullKey } from "../../table/files/config";
 import type { Stack } from "../../table/files/stack";
 import type { Ending } from "./child";
 import { startMonitor } from "./monitor";
@@ -75,17 +76,27 @@ function launch(stack: Stack, directory: string, monitor: string): ChildProcess 
   });
 }
 
-/** What Pulumi's language host would set. */
-function environmentOf({ config, program: { options } }: Stack): NodeJS.ProcessEnv {
+/** The stack's config as Pulumi hands it to a program. A key that is `replaced` stays a secret if it was one. */
+export function configOf(
+  { config, projectName }: Stack,
+  replaced: Readonly<Record<string, unknown>> = {},
+): { config: Record<string, string>; secretKeys: string[] } {
   const secretKeys = Object.keys(config).filter((key) => Object.hasOwn(Object(config[key]), "secure"));
-  const asText = (key: string, value: unknown): string => {
-    if (secretKeys.includes(key)) return secretStandIn(key);
-    return typeof value === "string" ? value : JSON.stringify(value);
-  };
+  const values = [
+    ...Object.entries(config),
+    ...secretKeys.map((key) => [key, secretStandIn(key)] as const),
+    ...Object.entries(replaced).map(([key, value]) => [fullKey(key, projectName), value] as const),
+  ];
+  const asText = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value));
+  return { config: Object.fromEntries(values.map(([key, value]) => [key, asText(value)])), secretKeys };
+}
+
+/** What Pulumi's language host would set. */
+function environmentOf(stack: Stack): NodeJS.ProcessEnv {
+  const { options } = stack.program;
+  const { config, secretKeys } = configOf(stack);
   return {
-    PULUMI_CONFIG: JSON.stringify(
-      Object.fromEntries(Object.entries(config).map(([key, value]) => [key, asText(key, value)])),
-    ),
+    PULUMI_CONFIG: JSON.stringify(config),
     PULUMI_CONFIG_SECRET_KEYS: JSON.stringify(secretKeys),
     PULUMI_NODEJS_TYPESCRIPT: String(options.typescript !== false),
     PULUMI_NODEJS_TRANSPILE_ONLY: "true",

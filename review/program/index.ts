@@ -50,6 +50,11 @@ export async function readStack(stack: Stack, directory: string): Promise<Readin
   return { ...table, problems, unseen, failure: cause ?? error ?? OTHER_VERSION };
 }
 
+/** A program in another language cannot be run here. It hands its table to the plugin, so the table stands for it. */
+export async function readStackOrTable(stack: Stack, directory: string): Promise<Reading> {
+  return stack.program.runtime !== "nodejs" && stack.hasTable ? readTable(stack) : readStack(stack, directory);
+}
+
 /** A refused mark is no fault of the program's, since a deployment has the value itself. */
 function isRefusedMark({ severity, message }: Problem): boolean {
   return severity === "error" && isUnknown(message);

@@ -4,6 +4,9 @@ import type { ResolvedSubscription, ResolvedTable, ResolvedTopic } from "../../m
 import { deliveryOf } from "../../model/topology";
 import { clientSettings, schemaOutput } from "../../table/expand/client-settings";
 import { Declarations } from "./bodies";
+import { membersOf, SETTINGS, textOf } from "./settings";
+
+const { subscription, "verify?": verify, "schema?": SCHEMA, ...OF_EVERY_ROW } = SETTINGS;
 
 const PRELUDE = `// The types of the stack's outputs. \`reliable-pubsub types\` wrote this file; run it again after a change to the table.
 // The properties that start with ~ exist only for the compiler.
@@ -11,25 +14,16 @@ const PRELUDE = `// The types of the stack's outputs. \`reliable-pubsub types\` 
 type Topic<Json> = string & { readonly "~json"?: Json };
 
 interface Schema<Body> {
-  readonly type: "avro" | "protobuf";
-  readonly encoding: "json" | "binary";
-  readonly definition: string;
+  ${membersOf(SCHEMA).join(";\n  ")};
   readonly "~body"?: Body;
 }
 
 interface Subscription<Delivery> {
-  readonly subscription: string & { readonly "~delivery"?: Delivery };
-  readonly identity?: string;
-  readonly topic: string;
-  readonly deadLetterTopic?: string;
-  readonly drain?: string;
-  readonly strictOrder?: boolean;
-  readonly ackDeadlineSeconds: number;
-  readonly deliveryLimit?: number;
-  readonly retry: { readonly maxAttempts: number; readonly minBackoffMs: number; readonly maxBackoffMs: number };
+  readonly subscription: ${subscription} & { readonly "~delivery"?: Delivery };
+  ${membersOf(OF_EVERY_ROW).join(";\n  ")};
 }`;
 
-const VERIFY = "{ readonly verify: { readonly serviceAccount: string; readonly audience: string } }";
+const VERIFY = textOf({ verify });
 
 /** It holds no physical name and no setting, so one file serves every stack that has the same rows. */
 export function typesOf({ topics, subscriptions }: ResolvedTable): string {

@@ -16,8 +16,8 @@ import { ROLES } from "./project";
 export type Agent = "Pub/Sub" | "Cloud Storage";
 
 export interface WantedGrant {
-  readonly on: "topic" | "subscription" | "key" | "table" | "bucket" | "quarantine bucket" | "project";
-  /** The name of a topic, a subscription or a bucket, or the ID of a key or a table. Otherwise empty. */
+  readonly on: "topic" | "subscription" | "schema" | "key" | "table" | "bucket" | "quarantine bucket" | "project";
+  /** The name of a topic, a subscription, a schema or a bucket, or the ID of a key or a table. Otherwise empty. */
   readonly target: string;
   readonly role: string;
   readonly to: Member | Agent;
@@ -51,6 +51,17 @@ function deliveryGrants({ name, deadLetter, subscribers }: ResolvedSubscription)
     ...grant("subscription", name, [ROLES.consume], subscribers),
     ...(deadLetter?.drain ? grant("topic", deadLetter.topic, [ROLES.publish], subscribers) : []),
   ];
+}
+
+/** Binary Avro can be read only with the revision that wrote it, so its consumers have to fetch that. */
+export function consumersReadSchema({ schema }: ResolvedTopic): boolean {
+  return schema?.type === "avro" && schema.encoding === "binary";
+}
+
+export function schemaGrants({ subscribers }: ResolvedSubscription, topic: ResolvedTopic | undefined): WantedGrant[] {
+  return topic?.schema && consumersReadSchema(topic)
+    ? grant("schema", topic.schema.name, [ROLES.view], subscribers)
+    : [];
 }
 
 function exportGrants({ bigquery, cloudStorage }: ResolvedSubscription): WantedGrant[] {

@@ -1,12 +1,12 @@
 // The resources that a table's components declare, without running them. tests/slow/topology.test.ts compares the two.
 import type { Json } from "../../model/fields";
 import { parseBigQueryTable, tableIn } from "../../model/names";
-import { shortName } from "../../model/paths";
+import { shortName, topicPath } from "../../model/paths";
 import { idOf, TYPES } from "../../model/read/declared";
 import type { ResolvedQueue, ResolvedSubscription, ResolvedTable, Source } from "../../model/resolved";
 import { numberOf, serviceAgent, storageAgent, type Declared, type Topology } from "../../model/topology";
 import { isUnknown, RANDOM_SUFFIX, SECRET } from "../../model/unknown";
-import { grantsOf, operatorGrants, quarantineGrants, type WantedGrant } from "./grants";
+import { grantsOf, operatorGrants, quarantineGrants, schemaGrants, type WantedGrant } from "./grants";
 import { alertPolicyFields, channelFields, dashboardFields } from "./monitoring";
 import { apiFields, bucketFields, bucketName } from "./project";
 import { deadLetterTopicFields, drainFields, schemaFields, subscriptionFields, topicFields } from "./pubsub";
@@ -51,8 +51,10 @@ function grantsIn(table: ResolvedTable, bucket = ""): Declared[] {
     "Pub/Sub": { name: "service-agent", value: serviceAgent(numberOf(project)) },
     "Cloud Storage": { name: "storage", value: storageAgent(numberOf(project)) },
   };
+  const topicsByPath = new Map(topics.map((topic) => [topicPath(project, topic.name), topic]));
   const wanted = [
     ...[...topics, ...queues, ...subscriptions].flatMap(grantsOf),
+    ...subscriptions.flatMap((row) => schemaGrants(row, topicsByPath.get(row.topic))),
     ...operatorGrants(table),
     ...quarantineGrants(table),
   ];
@@ -75,6 +77,8 @@ function targetFields(on: WantedGrant["on"], target: string, project: string): [
       return ["gcp:pubsub/topicIAMMember:TopicIAMMember", { project, topic: target }];
     case "subscription":
       return ["gcp:pubsub/subscriptionIAMMember:SubscriptionIAMMember", { project, subscription: target }];
+    case "schema":
+      return ["gcp:pubsub/schemaIamMember:SchemaIamMember", { project, schema: target }];
     case "key":
       return ["gcp:kms/cryptoKeyIAMMember:CryptoKeyIAMMember", { cryptoKeyId: target }];
     case "bucket":

@@ -8,7 +8,13 @@ const verbs = (kind: string, ...more: string[]): string[] =>
 const policies = (kind: string): string[] => [`${kind}.getIamPolicy`, `${kind}.setIamPolicy`];
 
 const BY_TYPE: Record<string, string[]> = {
-  [TYPES.api]: ["resourcemanager.projects.get", "serviceusage.services.enable", "serviceusage.services.list"],
+  // Enabling an API is an operation, which the provider polls.
+  [TYPES.api]: [
+    "resourcemanager.projects.get",
+    "serviceusage.operations.get",
+    "serviceusage.services.enable",
+    "serviceusage.services.list",
+  ],
   [TYPES.topic]: verbs("pubsub.topics", "update"),
   [TYPES.subscription]: [...verbs("pubsub.subscriptions", "update"), "pubsub.topics.attachSubscription"],
   [TYPES.schema]: verbs("pubsub.schemas", "commit", "attach"),
@@ -23,6 +29,7 @@ const BY_TYPE: Record<string, string[]> = {
 const BY_TARGET: readonly [RegExp, string][] = [
   [/\/topics\//, "pubsub.topics"],
   [/\/subscriptions\//, "pubsub.subscriptions"],
+  [/\/schemas\//, "pubsub.schemas"],
   [/\/buckets\//, "storage.buckets"],
   [/\/tables\//, "bigquery.tables"],
   [/^projects\/[^/]+$/, "resourcemanager.projects"],
@@ -39,7 +46,7 @@ export interface Permissions {
 }
 
 export function permissionsFor(declared: readonly Declared[]): Permissions {
-  const { topics, subscriptions, buckets, grants } = readDeclared(declared);
+  const { topics, subscriptions, schemas, buckets, grants } = readDeclared(declared);
   const accounts = subscriptions.flatMap(
     ({ push, bigquery, cloudStorage }) => (push ?? bigquery ?? cloudStorage)?.serviceAccount ?? [],
   );
@@ -49,7 +56,9 @@ export function permissionsFor(declared: readonly Declared[]): Permissions {
     ...(accounts.length > 0 ? ["iam.serviceAccounts.actAs"] : []),
   ];
   const own = new Set(
-    [...topics, ...subscriptions].map(({ path }) => path).concat(buckets.map(({ name }) => bucketPath(name))),
+    [...topics, ...subscriptions, ...schemas]
+      .map(({ path }) => path)
+      .concat(buckets.map(({ name }) => bucketPath(name))),
   );
   const used = [...grants.map(({ resource }) => resource), ...subscriptions.map(({ topic }) => topic), ...accounts];
   return {

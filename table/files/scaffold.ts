@@ -8,16 +8,23 @@ import { Project } from "./stack";
 const PACKAGE = "reliable-pubsub";
 const ROOT = dirname(require.resolve(`${PACKAGE}/package.json`));
 
-/** The package's own stack is the template, so the two cannot drift apart. */
-const STACK = ["Pulumi.yaml", "Pulumi.prod.yaml", "Pulumi.staging.yaml", "Pulumi.local.yaml", "index.ts"];
-const WORKFLOWS = [
-  ".github/actions/pulumi/action.yml",
-  ".github/workflows/pull-request.yml",
-  ".github/workflows/preview-stack.yml",
-  ".github/workflows/audit.yml",
-  ".github/workflows/deploy.yml",
-  ".github/workflows/deploy-stack.yml",
-];
+/** A new project has these of the package's own files, so the two cannot drift apart. */
+const STACK = ["Pulumi.prod.yaml", "Pulumi.staging.yaml", "Pulumi.local.yaml", "index.ts"];
+const ACTION = ".github/actions/pulumi/action.yml";
+const workflows = (...names: string[]): string[] => names.map((name) => `.github/workflows/${name}.yml`);
+
+/** The files that differ by `--example`, which takes the package's own. */
+const STARTER = { folder: "templates", workflows: workflows("preview", "deploy") };
+const EXAMPLE = {
+  folder: ".",
+  workflows: workflows("pull-request", "preview-stack", "audit", "deploy", "deploy-stack"),
+};
+
+/** What `sandbox --stack` writes. */
+export const SANDBOX_OUTPUTS = "sandbox-outputs.json";
+
+const TEST_SCRIPT = `mocha --require ts-node/register --timeout 60000 "*.test.ts" && ${PACKAGE} check --strict`;
+const TEST_TOOLS = ["@types/mocha", "@types/node", "mocha", "ts-node", "typescript"];
 
 export const TABLE_FILE = "pubsub.yaml";
 const FIRST_TABLE = `# yaml-language-server: $schema=./node_modules/${PACKAGE}/schemas/table.json
@@ -48,16 +55,22 @@ export function isInProject(): boolean {
 }
 
 /** Writes a whole stack, and returns the names of its files. */
-export function startProject(name = basename(process.cwd()).replace(/[^\w.-]+/g, "-")): string[] {
+export function startProject(isExample: boolean, name = basename(process.cwd()).replace(/[^\w.-]+/g, "-")): string[] {
   if (!/^[\w.-]{1,100}$/.test(name)) throw new UsageError("--name: use letters, digits and - _ .");
-  const files = new Map([...STACK, ...WORKFLOWS].map((file) => [file, adapt(template(file), name)]));
+  const { folder } = isExample ? EXAMPLE : STARTER;
+  const files = new Map([
+    ["Pulumi.yaml", adapt(template("Pulumi.yaml", folder), name)],
+    ...STACK.map((file) => [file, adapt(template(file), name)] as const),
+    ["stack.test.ts", template("stack.test.ts", STARTER.folder)],
+    ...workflowFiles(isExample),
+  ]);
   files.set("tsconfig.json", asJson(TSCONFIG));
   const taken = [...files.keys()].filter((file) => existsSync(file));
   if (taken.length > 0)
     throw new UsageError(`nothing was written, because these exist: ${taken.join(", ")}; use an empty folder`);
 
   files.set("package.json", asJson(manifest()));
-  if (!existsSync(".gitignore")) files.set(".gitignore", "node_modules/\n");
+  if (!existsSync(".gitignore")) files.set(".gitignore", `node_modules/\n${SANDBOX_OUTPUTS}\n`);
   return write(files);
 }
 
@@ -69,22 +82,29 @@ export interface Addition {
 }
 
 /** Adds the workflows to a Pulumi project, and a first table if it has none. */
-export function addToProject(): Addition {
+export function addToProject(isExample: boolean): Addition {
   const project = new Project(onDisk("."));
   const stacks = project.stacks.map((stack) => project.stack(stack));
   const runtime = stacks[0]?.program.runtime ?? "nodejs";
   if (runtime !== "nodejs")
-    throw new UsageError(`this project's runtime is ${runtime}, and the components need nodejs; use an empty folder`);
+    throw new UsageError(
+      `this project's runtime is ${runtime}, so it uses the plugin; follow ${join(ROOT, "docs/guides/other-languages.md")}`,
+    );
   const hadTable = stacks.some((stack) => stack.hasTable);
-  const files = new Map(WORKFLOWS.map((file) => [file, template(file)]));
+  const files = workflowFiles(isExample);
   if (!hadTable) files.set(TABLE_FILE, FIRST_TABLE);
   const kept = [...files.keys()].filter((file) => existsSync(file));
   for (const file of kept) files.delete(file);
   return { written: write(files), kept, hadTable };
 }
 
-function template(file: string): string {
-  return readFileSync(join(ROOT, file), "utf8");
+function workflowFiles(isExample: boolean): Map<string, string> {
+  const { folder, workflows: files } = isExample ? EXAMPLE : STARTER;
+  return new Map([[ACTION, template(ACTION)], ...files.map((file) => [file, template(file, folder)] as const)]);
+}
+
+function template(file: string, folder = "."): string {
+  return readFileSync(join(ROOT, folder, file), "utf8");
 }
 
 function write(files: ReadonlyMap<string, string>): string[] {
@@ -101,6 +121,7 @@ function adapt(text: string, name: string): string {
     .replace(`${PACKAGE}:overrides`, `${name}:overrides`)
     .replace("$schema=./", `$schema=./node_modules/${PACKAGE}/`)
     .replace('"./components"', `"${PACKAGE}"`)
+    .replace("address: payments", "address: team")
     .replace(SUBSCRIPTION_ROW, withBackstop);
 }
 
@@ -120,14 +141,20 @@ function manifest(): object {
   if (own.type === "module")
     throw new UsageError('the stack is CommonJS; remove "type": "module" from package.json, or use another folder');
   const hasTest = own.scripts?.test && !own.scripts.test.includes("no test specified");
-  const listed = PACKAGE in { ...own.dependencies, ...own.devDependencies };
+  const isMissing = (name: string): boolean => !(name in { ...own.dependencies, ...own.devDependencies });
+  const ours = read(join(ROOT, "package.json"));
+  const versions = { ...ours.dependencies, ...ours.devDependencies };
   return {
     private: true,
     ...own,
-    scripts: { start: `${PACKAGE} rehearse`, ...own.scripts, ...(!hasTest && { test: `${PACKAGE} check --strict` }) },
+    scripts: { start: `${PACKAGE} rehearse`, ...own.scripts, ...(!hasTest && { test: TEST_SCRIPT }) },
     dependencies: {
       ...own.dependencies,
-      ...(!listed && { [PACKAGE]: `^${read(join(ROOT, "package.json")).version}` }),
+      ...(isMissing(PACKAGE) && { [PACKAGE]: `^${ours.version}` }),
+    },
+    devDependencies: {
+      ...own.devDependencies,
+      ...Object.fromEntries(TEST_TOOLS.filter(isMissing).map((name) => [name, versions[name]])),
     },
   };
 }

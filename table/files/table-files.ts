@@ -3,11 +3,12 @@ import { posix } from "node:path";
 import type { Json } from "../../model/fields";
 import { show } from "../../text/printable";
 import { TableError, type Path, type Problem } from "../problems";
+import { FilesWithDefaults } from "../resolve/merged";
 import { isMap } from "../schema/building-blocks";
 import type { Folder } from "./folder";
 import { YamlFile } from "./yaml-file";
 
-/** Maps whose entries may be spread over the files. Any other key stands in one file, for all of them. */
+/** Maps whose entries may be spread over the files. Any other key but `fileDefaults` stands in one file, for all of them. */
 const SPREAD = ["topics", "subscriptions", "channels"];
 
 export class TableFiles {
@@ -24,12 +25,13 @@ export class TableFiles {
     this.value = second ? this.combine() : only?.value;
   }
 
-  /** Looks in the file that has the most of `path`. */
-  locate(path: Path): ReturnType<YamlFile["locate"]> {
+  /** Looks in the file that has the most of `path`, or else only in the one that is named. */
+  locate(path: Path, only?: string): ReturnType<YamlFile["locate"]> {
     const [first, second] = path;
     // The lists of `adopt` are joined, so an index in one says nothing about a file.
     const wanted = first === "adopt" && this.files.length > 1 ? [first, second ?? ""] : path;
     return this.files
+      .filter(({ file }) => file === (only ?? file))
       .map((file) => file.locate(wanted))
       .reduce((best, each) => (each.depth > best.depth ? each : best));
   }
@@ -38,12 +40,14 @@ export class TableFiles {
     const table: Record<string, unknown> = {};
     const owners = new Map<string, YamlFile>();
     const problems: Problem[] = [];
+    const withDefaults: { file: string; content: Json }[] = [];
     const claim = (file: YamlFile, path: string[]): void => {
       const owner = owners.get(JSON.stringify(path));
       owners.set(JSON.stringify(path), owner ?? file);
       if (!owner) return;
       const { file: name, line } = owner.locate(path).position;
-      const message = `it is also written at ${name}:${line}; keep one`;
+      const fix = path[0] === "defaults" ? "write fileDefaults for one file's rows, or keep one for all" : "keep one";
+      const message = `it is also written at ${name}:${line}; ${fix}`;
       problems.push({ severity: "error", path, message, position: file.locate(path).position });
     };
     for (const file of this.files) {
@@ -52,7 +56,8 @@ export class TableFiles {
         throw TableError.at([], "write a map with keys such as topics, subscriptions", file.locate([]).position);
       for (const [key, value] of Object.entries(content).filter(([, each]) => each !== null)) {
         const earlier = isMap(table[key]) ? table[key] : {};
-        if (isMap(value) && key === "adopt") table[key] = { ...earlier, ...joined(earlier, value) };
+        if (key === "fileDefaults") withDefaults.push({ file: file.file, content });
+        else if (isMap(value) && key === "adopt") table[key] = { ...earlier, ...joined(earlier, value) };
         else if (isMap(value) && SPREAD.includes(key)) {
           for (const name of Object.keys(value)) claim(file, [key, name]);
           table[key] = Object.assign(earlier, value);
@@ -63,7 +68,7 @@ export class TableFiles {
       }
     }
     if (problems.length > 0) throw new TableError(problems);
-    return table;
+    return withDefaults.length > 0 ? { ...table, fileDefaults: new FilesWithDefaults(withDefaults) } : table;
   }
 }
 

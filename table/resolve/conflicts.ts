@@ -5,10 +5,11 @@ import type { Member, ResolvedTable } from "../../model/resolved";
 import { isUnknown } from "../../model/unknown";
 import { show } from "../../text/printable";
 import { LIMITS } from "../defaults";
+import { consumersReadSchema } from "../expand/grants";
 import { merge } from "../layers";
 import { TableError, type Path, type Report } from "../problems";
-import type { Table } from "../schema";
 import type { SubscriptionRow } from "../schema/subscription";
+import type { MergedTable } from "./merged";
 import { didYouMean, resolveMembers, type Scope } from "./scope";
 
 export function refuseOversize(topics: number, subscriptions: number): void {
@@ -83,7 +84,7 @@ interface MemberList {
 }
 
 /** Two grants for one binding would revoke it when either goes. The components check Outputs, once those are known. */
-export function checkMemberNames(resolved: ResolvedTable, table: Table, { project, report }: Scope): void {
+export function checkMemberNames(resolved: ResolvedTable, table: MergedTable, { project, report }: Scope): void {
   const valuesByName = new Map<string, string>();
   const namesByValue = new Map<string, string>();
   for (const { at, members, target } of memberListsOf(resolved, table)) {
@@ -99,7 +100,10 @@ export function checkMemberNames(resolved: ResolvedTable, table: Table, { projec
   }
 }
 
-function* memberListsOf({ topics, subscriptions }: ResolvedTable, table: Table): Iterable<MemberList> {
+function* memberListsOf({ topics, subscriptions }: ResolvedTable, table: MergedTable): Iterable<MemberList> {
+  const schemas = new Map(
+    topics.filter(consumersReadSchema).map((each) => [topicPath(each.project, each.name), each.schema?.name]),
+  );
   for (const { row, name, publishers } of topics)
     yield { at: ["topics", row, "publishers"], members: publishers, target: `topic ${name}` };
   for (const { row, name, topic, deadLetter, subscribers, operators } of subscriptions) {
@@ -110,16 +114,22 @@ function* memberListsOf({ topics, subscriptions }: ResolvedTable, table: Table):
       members: subscribers,
       target: deadLetter ? `topic ${deadLetter.topic}` : `subscription ${name}`,
     };
+    if (schemas.has(topic))
+      yield { at: [...at, "subscribers"], members: subscribers, target: `schema ${schemas.get(topic)}` };
     for (const target of [`topic ${shortName(topic)}`, drain, "operators' grants"])
       yield { at: operators ? [...at, "operators"] : ["operators"], members: operators ?? table.operators, target };
     // A resolved queue has the subscribers of all its rows, so this row's come from what is written.
-    const written = merge(table.defaults?.deadLetter, table.subscriptions?.[row]?.deadLetter);
+    const written = merge(table.defaultsFor("subscriptions", row).deadLetter, table.subscriptions?.[row]?.deadLetter);
     if (deadLetter?.drain)
       yield { at: [...at, "deadLetter", "subscribers"], members: written?.subscribers, target: drain };
   }
 }
 
-export function checkAdoption({ topics, queues, subscriptions }: ResolvedTable, table: Table, { report }: Scope): void {
+export function checkAdoption(
+  { topics, queues, subscriptions }: ResolvedTable,
+  table: MergedTable,
+  { report }: Scope,
+): void {
   const declared = {
     topics: new Set([...topics, ...queues].map(({ name }) => name)),
     subscriptions: new Set([...subscriptions.map(({ name }) => name), ...queues.map(({ drain }) => drain)]),

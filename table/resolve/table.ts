@@ -4,13 +4,13 @@ import type { Complete, ResolvedQueue, ResolvedSubscription, ResolvedTable, Reso
 import { isUnknown } from "../../model/unknown";
 import { show } from "../../text/printable";
 import { DEFAULTS } from "../defaults";
-import { merge, parseLayer } from "../layers";
+import { merge } from "../layers";
 import { Report, type Path } from "../problems";
-import { tableSchema, type Table } from "../schema";
 import { isMap } from "../schema/building-blocks";
 import type { SubscriptionRow } from "../schema/subscription";
 import { resolveChannels } from "./channels";
 import { checkAdoption, checkMemberNames, checkNames, refuseOversize } from "./conflicts";
+import { mergeLayers, type MergedTable } from "./merged";
 import { checkMovingRows } from "./moves";
 import { resolveQuarantine } from "./quarantine";
 import { shareQueues } from "./queue";
@@ -30,10 +30,7 @@ export function resolveTable(input: TableInput): Resolution {
   const report = new Report();
   for (const layer of [input.table, input.overrides])
     refuseOversize(rowsIn(layer, "topics"), rowsIn(layer, "subscriptions"));
-  const table = merge(
-    parseLayer(tableSchema, input.table, report),
-    parseLayer(tableSchema, input.overrides, report, "overrides"),
-  );
+  const table = mergeLayers(input, report);
   const project = checkedProject(input.project, ["gcp:project"], report);
   const channels = resolveChannels(table, project, report);
   const scope: Scope = {
@@ -86,9 +83,9 @@ export function resolveTable(input: TableInput): Resolution {
   return { resolved, problems: [...report.problems, ...problems], allowed };
 }
 
-function allowedAt([section, name = ""]: Path, table: Table): string[] {
+function allowedAt([section, name = ""]: Path, table: MergedTable): string[] {
   const rows = section === "topics" ? table.topics : table.subscriptions;
-  return [...(table.defaults?.allow ?? []), ...(rows?.[name]?.allow ?? [])];
+  return [...(table.defaultsFor(section, name).allow ?? []), ...(rows?.[name]?.allow ?? [])];
 }
 
 function rowsIn(layer: unknown, section: string): number {
@@ -98,12 +95,12 @@ function rowsIn(layer: unknown, section: string): number {
 interface WrittenRow {
   readonly row: string;
   readonly own: SubscriptionRow;
-  /** `own` over the table's `defaults`. */
+  /** `own` over the row's defaults. */
   readonly keys: SubscriptionRow;
 }
 
 function resolveSubscriptions(
-  table: Table,
+  table: MergedTable,
   topics: readonly ResolvedTopic[],
   scope: Scope,
 ): { subscriptions: ResolvedSubscription[]; queues: ResolvedQueue[] } {
@@ -115,7 +112,7 @@ function resolveSubscriptions(
     return { row, keys, ...resolveSubscription(row, { ...keys, ordered }, topic, ["subscriptions", row], scope) };
   };
   const written = sorted(table.subscriptions)
-    .map(([row, own]) => ({ row, own, keys: merge(table.defaults ?? {}, own) }))
+    .map(([row, own]) => ({ row, own, keys: merge(table.defaultsFor("subscriptions", row), own) }))
     // An omitted row without a topic is most likely a misspelt name in the overrides, so it is still checked.
     .filter(({ keys }) => !(keys.omit && keys.topic));
 
@@ -152,7 +149,7 @@ function resolveCopy({ row, own, keys }: WrittenRow, scope: Scope): ResolvedSubs
 
 /** Gives the topic that a row names, and reports a name that leads to none. */
 function topicFinder(
-  table: Table,
+  table: MergedTable,
   topics: readonly ResolvedTopic[],
   { project, report }: Scope,
 ): (row: string, keys: SubscriptionRow) => SourceTopic {

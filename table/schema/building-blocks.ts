@@ -90,11 +90,11 @@ export function orOutput<T>(
     context.addIssue(firstMessage(error));
     return z.NEVER;
   });
-  return either.meta({ ...schema.meta() });
+  return either.meta({ ...schema.meta(), takesOutput: true });
 }
 
 export function word<const W extends string>(words: readonly W[]): z.ZodType<W> {
-  return scalar({ type: "string", examples: words }, (value) => {
+  return scalar({ type: "string", words }, (value) => {
     const close = nearest(String(value), words);
     return (
       words.find((each) => each === String(value).trim().toLowerCase()) ??

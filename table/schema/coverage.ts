@@ -22,7 +22,7 @@ export type None<Missing extends never> = Missing;
 
 type WrittenInRow = Exclude<DottedKeys<SubscriptionRow>, `alerts.${string}`>;
 type WrittenInAlert = { [K in AlertKey]: keyof NonNullable<AlertRows[K]> }[AlertKey];
-type WrittenAtTop = Exclude<DottedKeys<Table>, `${"defaults" | "adopt"}.${string}`>;
+type WrittenAtTop = Exclude<DottedKeys<Table>, `${"defaults" | "fileDefaults" | "adopt"}.${string}`>;
 type QuarantineSettings = DottedKeys<{ quarantine: BucketSettings }>;
 
 /** A key that is reported here needs a line in model/settings.ts if Google has a field for it, or else in model/keys.ts. */

@@ -67,6 +67,10 @@ export const tableSchema = keys({
   ),
   subscriptions: byName(subscription, undefined, true).describe("Subscriptions by name."),
   defaults: section(subscription, "Subscription keys for every row."),
+  fileDefaults: section(
+    subscription,
+    "Subscription keys for the rows of the file in which it stands, above `defaults`.",
+  ),
   namePrefix: option(
     matching(/^[a-z][\w.~+%-]*$/i, "start with a letter, and use only letters, digits and - _ . ~ + %"),
     "Goes once before every topic, subscription and schema name that the stack owns.",

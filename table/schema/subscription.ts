@@ -117,7 +117,10 @@ export const subscriptionKeys = {
     "The dead-letter topic, its drain and the agent's grants. The stack creates them all.",
     true,
   ),
-  subscribers: members(parseReader, "Members who may pull it, and publish to its dead-letter topic."),
+  subscribers: members(
+    parseReader,
+    "Members who may pull it, publish to its dead-letter topic, and read a binary Avro schema.",
+  ),
   operators: members(parseReader, "Members on call for this row, in place of the table's."),
   consumer: option(
     text(parseLabelValue),

@@ -39,6 +39,22 @@ describe("startStack", () => {
     assert.deepEqual([speed, verify?.audience], [50, "https://standin.example.com/"]);
   });
 
+  it("takes the table of a Python project, and lets only its consumers read a binary Avro schema", async () => {
+    const schema = { type: "avro", definition: '"string"' };
+    const topics = { jobs: { schema: { ...schema, encoding: "binary" } }, mail: { schema } };
+    const subscriptions = { "mail-sub": { topic: "mail", subscribers: "mailer" } };
+    const files = stackFiles(oneRow({ subscribers: "worker" }, { topics, subscriptions }));
+    files["Pulumi.yaml"] = files["Pulumi.yaml"].replace("nodejs", "python");
+    const stack = await startStack({ cwd: tempProject(files) });
+    const read = async (account: string, name: string) => {
+      stack.actAs(`serviceAccount:${account}@demo-local.iam.gserviceaccount.com`);
+      return (await fetch(`${stack.url}/v1/projects/demo-local/schemas/${name}-schema`)).status;
+    };
+    const statuses = [await read("worker", "jobs"), await read("mailer", "jobs"), await read("mailer", "mail")];
+    await stack.close();
+    assert.deepEqual(statuses, [200, 403, 403]);
+  });
+
   it("refuses a table with an error", () =>
     assert.rejects(
       startStack({ cwd: tempProject(stackFiles(oneRow({ ackDeadline: 1 }))) }),

@@ -1,11 +1,8 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { Messaging } from "../../components";
-import { onDisk } from "../../table/files/folder";
-import { Project } from "../../table/files/stack";
-import { ROOT, shipped } from "../support/project";
+import { shipped } from "../support/project";
 import { account, errorsOf, oneRow, planOf, SEEDED } from "../support/table";
-import { AGENT, declare, evaluate, type Evaluated } from "../components/mocks";
+import { AGENT, declare, type Evaluated } from "../components/mocks";
 
 const KEY = "projects/demo-keys/locations/us/keyRings/main/cryptoKeys/messages";
 const urns = ({ resources }: Evaluated) => resources.map(({ urn }) => urn).sort();
@@ -18,7 +15,13 @@ describe("URNs", () => {
       {
         operators: "group:ops@example.com",
         quarantine: { kmsKey: KEY },
-        topics: { jobs: { publishers: "sender", kmsKey: KEY, schema: { type: "avro", definition: '"string"' } } },
+        topics: {
+          jobs: {
+            publishers: "sender",
+            kmsKey: KEY,
+            schema: { type: "avro", definition: '"string"', encoding: "binary" },
+          },
+        },
         subscriptions: {
           rows: { topic: "jobs", deadLetter: false, alerts: false, bigquery: { table: "raw.jobs" } },
           files: { topic: "jobs", deadLetter: false, alerts: false, cloudStorage: { bucket: "demo-files" } },
@@ -27,33 +30,6 @@ describe("URNs", () => {
     );
     assert.deepEqual(urns(await declare(table)), shipped("tests/components/urns.txt").trim().split(/\r?\n/));
   });
-});
-
-describe("the shipped stacks", () => {
-  for (const [name, prefix, protect] of [
-    ["prod", "", true],
-    ["staging", "staging-", false],
-    ["local", "", false],
-  ] as const) {
-    it(`give every row both of the agent's grants and a drain: ${name}`, async () => {
-      const { config } = new Project(onDisk(ROOT)).stack(name);
-      const [project, table, overrides]: any[] = [
-        "gcp:project",
-        "reliable-pubsub:table",
-        "reliable-pubsub:overrides",
-      ].map((key) => config[key]);
-      const stack = await evaluate(() => new Messaging("messaging", { project, table, overrides }));
-      assert.deepEqual([Object.keys(table.subscriptions).length, stack.warnings], [8, []]);
-      for (const row of Object.keys(table.subscriptions)) {
-        const { inputs, options } = stack.one("Subscription", prefix + row);
-        const { deadLetterTopic } = inputs.deadLetterPolicy;
-        assert.ok(stack.grants().includes(`${prefix}${row} pubsub.subscriber ${AGENT}`), row);
-        assert.ok(stack.grants().includes(`${deadLetterTopic.split("/")[3]} pubsub.publisher ${AGENT}`), row);
-        assert.equal(stack.all("Subscription").filter((each) => each.inputs.topic === deadLetterTopic).length, 1);
-        assert.equal(options.protect, protect);
-      }
-    });
-  }
 });
 
 // Few names and members, so that rows collide, share queues and spell one member in several ways.

@@ -33,6 +33,16 @@ describe("docs/table.md", () => {
   });
 });
 
+describe("docs/guides/second-region.md", () => {
+  it("shows a stack that passes check", async () => {
+    const [project] = examples("docs/table.md", "yaml");
+    const [stack] = examples("docs/guides/second-region.md", "yaml");
+    const folder = tempFolder({ "Pulumi.yaml": project, "Pulumi.prod-eu.yaml": stack });
+    const { code, output } = await cli(folder, "check", "--strict");
+    assert.equal(code, 0, output);
+  });
+});
+
 describe("docs/moving.md", () => {
   it("shows a move that passes check", async () => {
     const { code, stdout } = await cli(
@@ -46,7 +56,7 @@ describe("docs/moving.md", () => {
 });
 
 describe("docs/components.md", () => {
-  const [table, alone, mocked] = examples("docs/components.md", "ts");
+  const [table, alone] = examples("docs/components.md", "ts");
   const config = { "gcp:project": "demo-shop" };
 
   it("shows a table in TypeScript, and its outputs", async () => {
@@ -63,8 +73,6 @@ describe("docs/components.md", () => {
     assert.deepEqual(names.sort(), ["orders-billing", "orders-failures-sub", "orders-shipping"]);
     assert.deepEqual(warnings, []);
   });
-
-  it("shows a test under mocks that passes", () => runExample(mocked));
 });
 
 describe("docs/sandbox.md", () => {

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { cli, ROOT, stackFiles, tempProject } from "../support/project";
+import { cli, ROOT, run, stackFiles, tempProject } from "../support/project";
 import { oneRow } from "../support/table";
 
 describe("reliable-pubsub sandbox", () => {
@@ -11,9 +12,13 @@ describe("reliable-pubsub sandbox", () => {
     const args = ["sandbox", "--stack", "local", "--port", "0", "--as", "worker", "--harsh", "--seed", "3"];
     const child = spawn(process.execPath, [join(ROOT, "dist/cli/main.js"), ...args], { cwd });
     try {
-      const [, host, port] = /^export PUBSUB_EMULATOR_HOST=(127\.0\.0\.1:(\d+))$/m.exec(
-        String(await once(child.stdout, "data")),
-      )!;
+      const exports = String(await once(child.stdout, "data"));
+      const [, host, port] = /^export PUBSUB_EMULATOR_HOST=(127\.0\.0\.1:(\d+))$/m.exec(exports)!;
+      const outputs = JSON.parse((await run("bash", ["-ec", `${exports}printenv MESSAGING`])).stdout);
+      assert.deepEqual(outputs, JSON.parse(readFileSync(join(cwd, "sandbox-outputs.json"), "utf8")));
+      assert.deepEqual(outputs.topics, { jobs: "projects/demo-local/topics/jobs" });
+      assert.equal(outputs.subscriptions["jobs-sub"].drain, "projects/demo-local/subscriptions/jobs-dlq-sub");
+      assert.match(outputs.quarantineBucket, /^demo-local-quarantine-[\da-f]{8}$/);
       const pull = async (name) => {
         const body = JSON.stringify({ maxMessages: 1, returnImmediately: true });
         return (

@@ -17,6 +17,7 @@ const topic = some({
   regions: of(["us-east1"], ["us-west1", "us-east1"]),
   schema: of(
     { type: "avro", definition: '"string"', name: "shared" },
+    { type: "avro", definition: '"string"', name: "shared", encoding: "binary" },
     { type: "protobuf", definition: 'syntax = "proto3"; message A {}', encoding: "binary" },
   ),
 });

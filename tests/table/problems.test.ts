@@ -134,6 +134,13 @@ describe("a wrong table", () => {
     ]);
   });
 
+  it("is one that gives a reader of a binary Avro schema two names", () => {
+    const topics = { jobs: { schema: { type: "avro", definition: '"string"', encoding: "binary" } } };
+    const subscriptions = { mail: { topic: "jobs", subscribers: { mailer: "worker" } } };
+    const [error] = errorsOf(oneRow({ subscribers: "worker" }, { topics, subscriptions }));
+    assert.match(error, /has two names on the schema jobs-schema/);
+  });
+
   it("is one that gives a drain's reader two names, unless the queue is owned elsewhere", () => {
     const subscribers = { first: "reader", second: "reader" };
     const errors = (topic: string) => errorsOf(oneRow({ deadLetter: { topic, subscribers } }));

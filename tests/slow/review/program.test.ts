@@ -280,7 +280,7 @@ describe("init in a Pulumi project", () => {
     const { code, stdout } = await cli(folder, "init");
     assert.equal(code, 0);
     for (const [file, text] of Object.entries(mine)) assert.equal(readFileSync(join(folder, file), "utf8"), text);
-    assert.equal(readdirSync(join(folder, ".github/workflows")).length, 5);
+    assert.equal(readdirSync(join(folder, ".github/workflows")).length, 2);
     assert.match(stdout, /Left as they are: .github\/workflows\/deploy.yml/);
     assert.match(stdout, /GitHub reads .github only at the top of a repository/);
 
