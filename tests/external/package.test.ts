@@ -1,13 +1,17 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, readdirSync } from "node:fs";
+import { cpSync, existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { parse, stringify } from "yaml";
 import { startSandbox } from "../../sandbox";
 import { Engine } from "../support/engine";
 import { examples } from "../support/manual";
-import { commitAll, ROOT, run, tempFolder, write } from "../support/project";
+import { commitAll, ROOT, run, shipped, tempFolder, write } from "../support/project";
+import { REMOTE_MESSAGING } from "../support/remote";
+
+const PLUGIN = "node_modules/reliable-pubsub/plugin";
 
 async function ok(cwd: string, program: string, ...args: string[]) {
   const { code, stdout, output } = await run(program, args, { cwd });
@@ -25,14 +29,11 @@ async function repository() {
   return folder;
 }
 
-const SOURCES = {
-  async tarball() {
-    const folder = tempFolder();
-    await ok(ROOT, "npm", "pack", "--pack-destination", folder);
-    return join(folder, readdirSync(folder)[0]);
-  },
-  "git URL": async () => `git+${pathToFileURL(await repository()).href}`,
-};
+async function tarball() {
+  const folder = tempFolder();
+  await ok(ROOT, "npm", "pack", "--pack-destination", folder);
+  return join(folder, readdirSync(folder)[0]);
+}
 
 /** What a user's own settings would supply. */
 const USER = {
@@ -58,75 +59,104 @@ export const port = (sandbox: Sandbox): number => sandbox.host;
 console.log([Messaging, OrderedTopic, DeadLetterQueue, ReliableSubscription, OrderedPublisher, relay, startSandbox].map((each) => typeof each).join());
 `;
 
-for (const [source, make] of Object.entries(SOURCES)) {
-  describe(`the package, installed from a ${source} into an empty folder`, () => {
-    const folder = tempFolder();
-    const shell = (script: string, env = {}) => run("bash", ["-ec", script], { cwd: folder, env: { ...USER, ...env } });
-    let start: Awaited<ReturnType<typeof run>>;
-    before(async () => {
-      start = await shell(examples("docs/start.md", "sh", "1. Start your own stack")[0], { PACKAGE: await make() });
-    });
-
-    it("passes a rehearsal, as the manual says", () => {
-      assert.equal(start.code, 0, start.output);
-      assert.match(start.stdout, /\d+ checks passed, 0 failed/);
-    });
-
-    // Both sources give the same files, so the rest of the guide is followed from one.
-    if (source === "tarball") {
-      it("reviews a change, as the manual says", async () => {
-        const [change, undo] = examples("docs/start.md", "sh", "2. Review a change");
-        const { code, stdout } = await shell(change);
-        assert.equal(stdout, examples("docs/start.md", "text")[0]);
-        assert.equal(code, 1);
-        assert.equal((await shell(`${undo} git diff --exit-code`)).code, 0);
-      });
-
-      it("replays a dead letter, as the manual says", async () => {
-        const [serve, steps] = examples("docs/start.md", "sh", "3. Replay a dead letter");
-        write(folder, { "worker.js": examples("docs/start.md", "js")[0] });
-        const server = spawn("bash", ["-c", `${serve.trim()} --port 0`], { cwd: folder, detached: true });
-        try {
-          const [exports] = await Promise.race([
-            once(server.stdout, "data"),
-            once(server, "exit").then(() => assert.fail("the sandbox ended")),
-          ]);
-          const { code, output } = await shell(`${exports}${steps}`);
-          assert.equal(code, 0, output);
-          assert.match(output, /cannot parse the currency[^]*charged \[ \{ cents: 4500 \} \]/);
-        } finally {
-          process.kill(-server.pid!);
-        }
-      });
-
-      it("deploys with a real pulumi", async () => {
-        const sandbox = await startSandbox();
-        try {
-          await (await Engine.open(sandbox, folder)).up();
-          assert.equal(Object.keys(sandbox.inventory().subscriptions).length, 16);
-        } finally {
-          await sandbox.close();
-        }
-      });
-    }
-
-    it("gives each export, with its types, to CommonJS and to ESM", async () => {
-      write(folder, { "user.cts": USER_CODE, "user.mts": USER_CODE });
-      await ok(
-        folder,
-        "npx",
-        "--no",
-        "--",
-        "tsc",
-        "--strict",
-        "--skipLibCheck",
-        "--module",
-        "nodenext",
-        "user.cts",
-        "user.mts",
-      );
-      for (const file of ["user.cjs", "user.mjs"])
-        assert.match(await ok(folder, "node", file), /^(function,){6}function\n$/);
-    });
+describe("the package, installed from its tarball into an empty folder", () => {
+  const folder = tempFolder();
+  const shell = (script: string, env = {}, cwd = folder) =>
+    run("bash", ["-ec", script], { cwd, env: { ...USER, ...env } });
+  const read = (file: string) => readFileSync(join(folder, file), "utf8");
+  const other = tempFolder();
+  let start: Awaited<ReturnType<typeof run>>;
+  let fromGit: ReturnType<typeof run>;
+  before(async () => {
+    start = await shell(examples("docs/start.md", "sh", "1. Start your own stack")[0], { PACKAGE: await tarball() });
+    // It goes on beside the next steps, which mostly wait.
+    const install = 'npm init --yes && npm install "$PACKAGE" && npx --no -- reliable-pubsub --version';
+    fromGit = shell(install, { PACKAGE: `git+${pathToFileURL(await repository()).href}` }, other);
   });
-}
+
+  it("passes its mock test and a rehearsal, as the manual says", () => {
+    assert.equal(start.code, 0, start.output);
+    assert.match(start.stdout, /1 passing[^]*\d+ checks passed, 0 failed/);
+  });
+
+  it("fails its mock test once the row's dead-letter policy is switched off", async () => {
+    const table = read("Pulumi.yaml");
+    write(folder, { "Pulumi.yaml": table.replace("strictOrder: true", "deadLetter: false") });
+    const { code, output } = await shell("npm test");
+    write(folder, { "Pulumi.yaml": table });
+    assert.match(output, /1 failing[^]*orders-processor has no dead-letter policy/);
+    assert.notEqual(code, 0);
+  });
+
+  it("reviews a change, as the manual says", async () => {
+    const [change, undo] = examples("docs/start.md", "sh", "2. Review a change");
+    const { code, stdout } = await shell(change);
+    assert.equal(stdout, examples("docs/start.md", "text")[0]);
+    assert.equal(code, 1);
+    assert.equal((await shell(`${undo} git diff --exit-code`)).code, 0);
+  });
+
+  it("replays a dead letter, as the manual says", async () => {
+    const [serve, steps] = examples("docs/start.md", "sh", "3. Replay a dead letter");
+    write(folder, { "worker.js": examples("docs/start.md", "js")[0] });
+    const server = spawn("bash", ["-c", `${serve.trim()} --port 0`], { cwd: folder, detached: true });
+    try {
+      const [exports] = await Promise.race([
+        once(server.stdout, "data"),
+        once(server, "exit").then(() => assert.fail("the sandbox ended")),
+      ]);
+      const { code, output } = await shell(`${exports}${steps}`);
+      assert.equal(code, 0, output);
+      assert.match(output, /cannot parse the currency[^]*charged \[ \{ cents: 4500 \} \]/);
+    } finally {
+      process.kill(-server.pid!);
+    }
+  });
+
+  it("runs the manual's tests under mocks", async () => {
+    write(folder, {
+      "mocked.ts": examples("docs/components.md", "ts", "Testing your stack")[0],
+      "stack.test.ts": examples("docs/guides/testing.md", "ts")[0],
+    });
+    const { code, output } = await shell(`npx ts-node mocked.ts\n${examples("docs/guides/testing.md", "sh")[0]}`);
+    assert.equal(code, 0, output);
+    assert.match(output, /^passed$[^]*1 passing/m);
+  });
+
+  it("gives each export, with its types, to CommonJS and to ESM, and its own test compiles", async () => {
+    write(folder, { "user.cts": USER_CODE, "user.mts": USER_CODE, "own.cts": shipped("templates/stack.test.ts") });
+    const { code, output } = await shell("npx --no -- tsc --strict --skipLibCheck --module nodenext *.cts *.mts");
+    assert.equal(code, 0, output);
+    for (const file of ["user.cjs", "user.mjs"])
+      assert.match(await ok(folder, "node", file), /^(function,){6}function\n$/);
+  });
+
+  it("deploys with a real pulumi, and finds no change through the plugin, with the table in a file", async () => {
+    const { resources } = JSON.parse(await ok(folder, "pulumi", "package", "get-schema", `./${PLUGIN}`));
+    assert.deepEqual(Object.keys(resources), ["reliable-pubsub:index:Messaging"]);
+    const sandbox = await startSandbox();
+    try {
+      const engine = await Engine.open(sandbox, folder);
+      await engine.ok("up", "--yes", "--skip-preview", "--parallel", "64");
+      assert.equal(Object.keys(sandbox.inventory().subscriptions).length, 2);
+      const { config, ...project } = parse(read("Pulumi.yaml"));
+      const [plugins, tableFile] = examples("docs/guides/other-languages.md", "yaml");
+      write(folder, {
+        "pubsub.yaml": stringify(config.table.value),
+        "Pulumi.yaml": stringify(project) + plugins + tableFile,
+        "index.ts": `${REMOTE_MESSAGING}\nexport const { topics, subscriptions, quarantineBucket } = new Messaging("messaging", {});`,
+      });
+      assert.deepEqual(await engine.preview(), []);
+    } finally {
+      await sandbox.close();
+    }
+  });
+
+  it("is the same, file for file, when it is installed from a git URL", async () => {
+    const { code, output } = await fromGit;
+    assert.equal(code, 0, output);
+    const installed = [folder, other].map((each) => join(each, "node_modules/reliable-pubsub"));
+    // A file that only the tarball has is left over from an old build: delete dist/.
+    assert.equal(await ok(other, "git", "diff", "--no-index", "--stat", "--summary", ...installed), "");
+  });
+});
