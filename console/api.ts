@@ -8,24 +8,12 @@ import { find, savedEventsOf } from "../operations/find";
 import { ourCommand, type Connection } from "../operations/google";
 import { overview } from "../operations/overview";
 import { LiveProject } from "../operations/project";
-import type { ServiceStore } from "../operations/store/service-store";
 import type { Happening } from "../sandbox/activity";
 import { UsageError } from "../text/errors";
 import { commandLine } from "../text/shell-quote";
 import { changeSchema } from "./changes";
 import type { Incidents } from "./incidents";
-
-export interface ApiOptions {
-  readonly connection: Connection;
-  readonly store?: ServiceStore;
-  /** The flags that name the store in a command to paste. */
-  readonly storeWords?: readonly string[];
-  readonly readOnly?: boolean;
-  /** Who is acting, for records and leases. */
-  readonly by?: string;
-  /** The quiet period of a drain. */
-  readonly waitMs?: number;
-}
+import type { ConsoleOptions } from "./options";
 
 export class Forbidden extends Error {}
 
@@ -59,7 +47,7 @@ export type Api = ReturnType<typeof createApi>;
 
 // The page takes its types from what this returns, so that is inferred.
 // oxlint-disable-next-line typescript/explicit-function-return-type, typescript/explicit-module-boundary-types
-export function createApi(options: ApiOptions, incidents: Incidents) {
+export function createApi(options: ConsoleOptions, incidents: Incidents) {
   const { connection, store, readOnly = false, by, waitMs } = options;
   const requireWritable = (): void => {
     if (readOnly) throw new Forbidden("This console was started with --read-only.");

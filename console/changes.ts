@@ -9,7 +9,7 @@ import type { RunOptions } from "../operations/dlq/run/run";
 import { describeOutcome } from "../operations/dlq/run/summary";
 import { ourCommand } from "../operations/google";
 import { commandLine } from "../text/shell-quote";
-import type { ApiOptions } from "./api";
+import type { ConsoleOptions } from "./options";
 
 const some = z.array(z.string().min(1)).min(1);
 
@@ -44,7 +44,7 @@ export interface ChangeReport {
 const OPERATIONS = { replay, quarantine, restore, discard };
 
 export async function runChange(
-  { connection, store }: ApiOptions,
+  { connection, store }: ConsoleOptions,
   change: Change,
   options: RunOptions,
 ): Promise<ChangeReport> {
@@ -68,7 +68,7 @@ export async function runChange(
 }
 
 export function commandFor(
-  { connection, storeWords = [] }: ApiOptions,
+  { connection, storeWords = [] }: ConsoleOptions,
   name: string,
   { command, select, reason = "", keys }: Change,
 ): string {

@@ -8,7 +8,7 @@ import type { RunOptions } from "../operations/dlq/run/run";
 import { describeReading } from "../operations/dlq/run/summary";
 import { UsageError } from "../text/errors";
 import { present } from "../text/sentences";
-import type { ApiOptions } from "./api";
+import type { ConsoleOptions } from "./options";
 import { commandFor, runChange, type Change, type ChangeReport } from "./changes";
 import { Task, type Hooks, type TaskView } from "./task";
 
@@ -47,7 +47,7 @@ export class Incidents {
   private readonly inTurn = pLimit(1);
   private readonly closing = new AbortController();
 
-  constructor(private readonly options: ApiOptions) {}
+  constructor(private readonly options: ConsoleOptions) {}
 
   of(name: string): Incident {
     const incident = this.incidents.get(name) ?? new Incident(name, this.options, this);
@@ -77,7 +77,7 @@ class Incident {
 
   constructor(
     private readonly name: string,
-    private readonly options: ApiOptions,
+    private readonly options: ConsoleOptions,
     private readonly all: Incidents,
   ) {}
 

@@ -8,13 +8,11 @@ import { dirname, join } from "node:path";
 import { json } from "node:stream/consumers";
 import { z } from "zod";
 import { messageOf, UsageError } from "../text/errors";
-import { createApi, Forbidden, type ApiOptions } from "./api";
+import { createApi, Forbidden } from "./api";
 import { Incidents } from "./incidents";
+import type { ConsoleOptions } from "./options";
 
-export interface ConsoleOptions extends ApiOptions {
-  /** Default: a free one. */
-  readonly port?: number;
-}
+export type { ConsoleOptions };
 
 export interface RunningConsole {
   /** It carries this run's token. */

@@ -1,5 +1,4 @@
 // What has lately happened to messages, for the console's live tail. Google has no such API.
-import { DEAD_LETTER, EVENT_ID } from "../client/attributes";
 import type { PubsubMessage } from "./pubsub/protos";
 import { idOf } from "./resources";
 import { route, type Route } from "./server/rest";
@@ -26,15 +25,15 @@ export class Activity {
 
   note(kind: Happening["kind"], resource: string, { messageId, attributes, orderingKey }: PubsubMessage): void {
     if (!this.isWatched) return;
-    const isDeadLetter = kind === "published" && attributes?.[DEAD_LETTER.subscription];
+    const isDeadLetter = kind === "published" && attributes?.CloudPubSubDeadLetterSourceSubscription;
     this.happenings.push({
       number: ++this.count,
       at: Date.now(),
       kind: isDeadLetter ? "dead-lettered" : kind,
       on: idOf(resource),
-      eventId: attributes?.[EVENT_ID] || messageId || "",
+      eventId: attributes?.eventId || messageId || "",
       key: orderingKey || undefined,
-      reason: isDeadLetter ? attributes[DEAD_LETTER.reason] : undefined,
+      reason: isDeadLetter ? attributes.deadLetterReason : undefined,
     });
     if (this.happenings.length >= 2 * KEPT) this.happenings.splice(0, KEPT);
   }

@@ -34,6 +34,7 @@ type TextArgument =
   | "name"
   | "topic"
   | "subscription"
+  | "schema"
   | "bucket"
   | "cryptoKeyId"
   | "keyRing"
@@ -71,6 +72,7 @@ export function kmsPath(project: string, id: string, kind: "keyRings" | "cryptoK
 const TARGETS: Record<string, (inputs: Inputs) => string> = {
   "gcp:pubsub/topicIAM": ({ project, topic }) => pathOf(project, "topics", topic),
   "gcp:pubsub/subscriptionIAM": ({ project, subscription }) => pathOf(project, "subscriptions", subscription),
+  "gcp:pubsub/schemaIam": ({ project, schema }) => pathOf(project, "schemas", schema),
   "gcp:projects/iAM": ({ project }) => `projects/${shortName(project)}`,
   "gcp:kms/cryptoKeyIAM": ({ project, cryptoKeyId }) => kmsPath(project, cryptoKeyId, "cryptoKeys"),
   "gcp:kms/keyRingIAM": ({ project, keyRingId }) => kmsPath(project, keyRingId, "keyRings"),

@@ -80,6 +80,10 @@ export async function find(connection: Connection, wanted: Wanted, options: Find
   const events = timelineOf(
     sightings.filter(({ eventId }) => wanted.eventId === undefined || eventId === wanted.eventId),
   );
+  for (const { eventId, on } of events.filter(({ blocksKey, id }) => blocksKey && !id)) {
+    const fix = "A reader may hold it, so try again in a minute. If it is gone for good, publish the event again.";
+    unread.push(`${eventId} blocks its key on ${on}, and its dead letter was not found. ${fix}`);
+  }
   const notes =
     passedBy > 0
       ? [`It did not read ${passedBy} drain(s) that were empty a few minutes ago; --subscription reads one.`]

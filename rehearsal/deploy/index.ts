@@ -5,7 +5,7 @@ import { bucketPath, projectOf, shortName } from "../../model/paths";
 import { inputsOf, TYPES } from "../../model/read/declared";
 import { numberOf, serviceAgent, type Grant, type Subscription, type Topology } from "../../model/topology";
 import { encodeName } from "../../operations/google/connection";
-import { readStack, requireWhole, type Reading } from "../../review/program";
+import { readStackOrTable, requireWhole, type Reading } from "../../review/program";
 import type { Sandbox } from "../../sandbox";
 import { readWithRows } from "../../table/expand/rows";
 import type { Stack } from "../../table/files/stack";
@@ -32,8 +32,13 @@ const HELPERS = /:(ServiceIdentity|RandomId)$/;
 const v1 = (path: string): string => `v1/${encodeName(path)}`;
 
 /** Runs the stack's program, and deploys what it declares. `directory` has the Pulumi.yaml. */
-export async function deployStack(stack: Stack, directory: string, sandbox: Sandbox): Promise<Deployment> {
-  return deploy(requireWhole(await readStack(stack, directory)), sandbox);
+export async function deployStack(
+  stack: Stack,
+  directory: string,
+  sandbox: Sandbox,
+): Promise<Deployment & Pick<Reading, "tables">> {
+  const reading = requireWhole(await readStackOrTable(stack, directory));
+  return { ...(await deploy(reading, sandbox)), tables: reading.tables };
 }
 
 export async function deploy({ declared, tables, plan }: Reading, sandbox: Sandbox): Promise<Deployment> {
@@ -72,7 +77,7 @@ export async function deploy({ declared, tables, plan }: Reading, sandbox: Sandb
 /** Returns the paths of the topics and subscriptions that it has created. */
 async function deployPubsub(topology: Topology, grants: readonly Grant[], api: Requests): Promise<Set<string>> {
   const { topics, subscriptions, schemas, buckets } = topology;
-  const isOnPubsub = ({ resource }: Grant): boolean => /\/(topics|subscriptions)\//.test(resource);
+  const isOnPubsub = ({ resource }: Grant): boolean => /\/(topics|subscriptions|schemas)\//.test(resource);
   const isOnKey = ({ resource }: Grant): boolean => resource.includes("/cryptoKeys/");
   await grant(grants.filter(isOnKey), api);
   await each(buckets, ({ name, fields, row, declaration }) => {
@@ -103,7 +108,7 @@ async function deployPubsub(topology: Topology, grants: readonly Grant[], api: R
     create(path, { ...fields, ...(!expiration && { expirationPolicy: {} }) }, declaration.name),
   );
   await grant(
-    grants.filter(({ resource }) => created.has(resource)),
+    grants.filter(({ resource }) => created.has(resource) || schemas.some(({ path }) => path === resource)),
     api,
   );
   return created;

@@ -36,7 +36,7 @@ describe("the console", () => {
   async function open(options = {}) {
     running = await startConsole({ connection: world.connection, waitMs: 200, by: "ana", ...options });
     const context = await browser.newContext();
-    context.setDefaultTimeout(90_000);
+    context.setDefaultTimeout(45_000);
     faults = [];
     context.on("weberror", (error) => faults.push(error.error().message));
     context.on("console", (line) => /Content.Security.Policy/i.test(line.text()) && faults.push(line.text()));
@@ -47,7 +47,7 @@ describe("the console", () => {
 
   const button = (name: string | RegExp) => page.getByRole("button", { name });
   const link = (name: string | RegExp) => page.getByRole("link", { name }).last();
-  const sees = (words: string | RegExp) => page.getByText(words).first().waitFor();
+  const sees = (words: string | RegExp) => page.getByText(words).filter({ visible: true }).first().waitFor();
 
   /** In both themes, and at the width of a phone too. */
   async function isAccessible() {
@@ -75,6 +75,7 @@ describe("the console", () => {
 
   it("takes an incident of 2,000 dead letters from its alert to an empty drain, with every effect once and in order", async () => {
     const { pubsub } = world.connection;
+    await pubsub.subscription("shipping").delete();
     const store = new PostgresStore(db.pool);
     await store.createTable();
     await db.pool.query("CREATE TABLE effects (position bigserial, key int, step int)");
@@ -247,7 +248,7 @@ describe("the console", () => {
     await page.getByLabel("Topic").selectOption("typed");
     await page.getByLabel("Body").fill('{"cents":"many"}');
     await button("Publish").click();
-    await page.getByRole("alert").getByText(/cents/).waitFor();
+    assert.match(await page.getByRole("alert").innerText(), /cents/);
     await page.getByLabel("Body").fill('{"cents":5}');
     await button("Publish").click();
     await sees(/^Published test-/);
