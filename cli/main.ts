@@ -63,6 +63,8 @@ async function main(): Promise<void> {
     .option("-C, --cwd <dir>", "run as if started in this folder")
     .configureHelp({ showGlobalOptions: true })
     .addHelpText("after", asHelp("rehearse"))
+    // Commander repeats a flag that it does not know, and that may be --store with its password.
+    .configureOutput({ outputError: (text, write) => write(text.replace(/(\w:\/\/)\S*(@|password=)\S*/g, "$1…")) })
     .exitOverride()
     .hook("preAction", (command) => enter(command.opts().cwd));
   for (const [name, { summary, example }] of Object.entries(COMMANDS)) {

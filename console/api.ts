@@ -10,7 +10,6 @@ import { overview } from "../operations/overview";
 import { LiveProject } from "../operations/project";
 import type { Happening } from "../sandbox/activity";
 import { UsageError } from "../text/errors";
-import { commandLine } from "../text/shell-quote";
 import { changeSchema } from "./changes";
 import type { Incidents } from "./incidents";
 import type { ConsoleOptions } from "./options";
@@ -70,7 +69,7 @@ export function createApi(options: ConsoleOptions, incidents: Incidents) {
       readOnly,
     })),
     overview: endpoint(nothing, () => overview(connection, store)),
-    audit: endpoint(nothing, async () => (await audit(new LiveProject(connection))).findings),
+    audit: endpoint(nothing, async () => (await audit(new LiveProject(connection), { store })).findings),
 
     incident: endpoint(named, ({ name }) => incidents.of(name).view()),
     read: endpoint(placed, ({ name, place }) => incidents.of(name).read(place)),
@@ -113,11 +112,12 @@ export function createApi(options: ConsoleOptions, incidents: Incidents) {
       z.union([z.object({ key: z.string().min(1) }), z.object({ eventId: z.string().min(1) })]),
       async (wanted) => {
         const story = await incidents.alone((signal) => find(connection, wanted, { store, by, waitMs, signal }));
-        const commandOf = (words: readonly string[]): string =>
-          `${ourCommand(connection)} ${commandLine(...words, "--project", connection.project)}`;
         return {
           ...story,
-          events: story.events.map((event) => ({ ...event, command: event.next && commandOf(event.next) })),
+          events: story.events.map((event) => ({
+            ...event,
+            command: event.next && ourCommand(connection, event.next),
+          })),
         };
       },
     ),

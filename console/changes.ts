@@ -1,6 +1,6 @@
 // The four changes that the console offers: each as an operation, and as the command that does the same.
 import { z } from "zod";
-import { discard } from "../operations/dlq/commands/discard";
+import { describeReceiptLine, discard } from "../operations/dlq/commands/discard";
 import { quarantine } from "../operations/dlq/commands/quarantine";
 import { replay } from "../operations/dlq/commands/replay";
 import { restore } from "../operations/dlq/commands/restore";
@@ -8,7 +8,6 @@ import { isDone } from "../operations/dlq/run/outcome";
 import type { RunOptions } from "../operations/dlq/run/run";
 import { describeOutcome } from "../operations/dlq/run/summary";
 import { ourCommand } from "../operations/google";
-import { commandLine } from "../text/shell-quote";
 import type { ConsoleOptions } from "./options";
 
 const some = z.array(z.string().min(1)).min(1);
@@ -39,6 +38,8 @@ export interface ChangeReport {
   /** How many it came across. */
   readonly seen: number;
   readonly sentences: readonly string[];
+  /** Of a discard. */
+  readonly receipt?: string;
 }
 
 const OPERATIONS = { replay, quarantine, restore, discard };
@@ -50,8 +51,8 @@ export async function runChange(
 ): Promise<ChangeReport> {
   const { command, select, reason = "", keys } = change;
   const outcome = await OPERATIONS[command](connection, {
-    ...options,
     select: select === "all" ? {} : select,
+    ...options,
     store,
     reason,
     unblock: keys === "unblock",
@@ -64,6 +65,7 @@ export async function runChange(
     selected: outcome.seen - left,
     seen: outcome.seen,
     sentences: [...describeOutcome(outcome), ...outcome.notes],
+    receipt: "receipt" in outcome && !options.dryRun ? outcome.receipt.map(describeReceiptLine).join("\n") : undefined,
   };
 }
 
@@ -85,5 +87,5 @@ export function commandFor(
     discard: storeWords,
     quarantine: ["--reason", reason, ...(keys ? [`--${keys}`] : [])],
   };
-  return `${ourCommand(connection)} ${commandLine("dlq", command, name, ...selection, ...own[command], "--project", connection.project)}`;
+  return ourCommand(connection, ["dlq", command, name, ...selection, ...own[command]]);
 }

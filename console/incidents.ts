@@ -72,6 +72,7 @@ class Incident {
     readonly id: string;
     readonly change: Change;
     readonly dryRun: Task<ChangeReport>;
+    readonly ids: readonly string[];
     run?: Task<ChangeReport>;
   };
 
@@ -115,20 +116,19 @@ class Incident {
   propose(change: Change): void {
     if (this.proposal?.run?.view.isRunning) throw new UsageError("A change is running here. Wait for it, or stop it.");
     this.proposal?.dryRun.stop();
-    const dryRun = this.start((options) => runChange(this.options, change, { ...options, dryRun: true }));
-    this.proposal = { id: randomUUID(), change, dryRun };
+    const ids: string[] = [];
+    const onSettled = (id: string): void => void ids.push(id);
+    const dryRun = this.start((options) => runChange(this.options, change, { ...options, dryRun: true, onSettled }));
+    this.proposal = { id: randomUUID(), change, dryRun, ids };
   }
 
-  /** Runs the very change whose dry run was shown, and only if that takes no more messages than it did then. */
+  /** Runs the change on the very messages that its dry run moved, whatever has come since. */
   confirm(id: string): void {
     const { proposal } = this;
-    const shown = proposal?.dryRun.view.result;
-    if (proposal?.id !== id || !shown) throw new UsageError("Only a change whose dry run has ended can be confirmed.");
-    let hasGrown = false;
-    const confirm: RunOptions["confirm"] = async ({ messages }) => !(hasGrown = messages > shown.selected);
+    if (proposal?.id !== id || !proposal.dryRun.view.result)
+      throw new UsageError("Only a change whose dry run has ended can be confirmed.");
     proposal.run ??= this.start(async (options) => {
-      const report = await runChange(this.options, proposal.change, { ...options, confirm });
-      if (hasGrown) throw new Error("More messages match than in the dry run, so nothing was changed. Start again.");
+      const report = await runChange(this.options, proposal.change, { ...options, select: { ids: proposal.ids } });
       // What was read is out of date now.
       this.readings.clear();
       return report;

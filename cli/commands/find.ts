@@ -4,7 +4,6 @@ import { find, type Story } from "../../operations/find";
 import type { Sighting, Wanted } from "../../operations/find/sighting";
 import { ourCommand, type Connection } from "../../operations/google";
 import { UsageError } from "../../text/errors";
-import { commandLine } from "../../text/shell-quote";
 import { addFlags, PROJECT_FLAGS } from "../flags";
 import { count, present, print, printJson, printTable, say, warn, type Cell } from "../output";
 import { OUTBOX_FLAG, STORE_FLAGS, withStore } from "../store";
@@ -58,11 +57,9 @@ function show({ events, unread, notes }: Story, wanted: Wanted, connection: Conn
     say(wanted.key === undefined && key ? `${what}, of key ${key}:` : `${what}:`);
     printTable(["On", "When", "Event", "State", ""], [...groupBy(events, ({ on }) => on).values()].flatMap(rowsOf));
   }
-  const commands = new Set(
-    events.flatMap(({ next }) => (next ? [commandLine(...next, "--project", connection.project)] : [])),
-  );
+  const commands = new Set(events.flatMap(({ next }) => (next ? [ourCommand(connection, next)] : [])));
   if (commands.size > 0) print("\nOnce the cause is fixed:");
-  for (const words of commands) print(`  ${ourCommand(connection)} ${words}`);
+  for (const line of commands) print(`  ${line}`);
   warn([...unread, ...notes]);
 }
 

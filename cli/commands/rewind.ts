@@ -10,7 +10,7 @@ import { commandLine } from "../../text/shell-quote";
 import { askYesOrNo, requireAnswerable } from "../ask";
 import { addFlags, CONSENT_FLAGS, PROJECT_FLAGS, type ValuesOf } from "../flags";
 import { withLiveProject } from "../live-project";
-import { count, note, present, print, printJson } from "../output";
+import { count, note, present, print, printJson, warn } from "../output";
 import { progressBar, type Progress } from "../progress";
 import { STORE_FLAGS, storeWords, withStore } from "../store";
 import { age, bucket, time } from "../values";
@@ -102,13 +102,12 @@ function sameSpan(since: Date, { until, backlogAge, bucket: records, keepOrder, 
 }
 
 function suggest({ name, flags, store, live }: Call, words: readonly string[]): string {
-  const target = [...storeWords(flags, store), "--project", live.project];
-  return `${ourCommand(live.connection)} ${commandLine("rewind", name, ...words, ...target)}`;
+  return ourCommand(live.connection, ["rewind", name, ...words, ...storeWords(flags, store)]);
 }
 
 async function undo({ name, flags, store, live, endProgress }: Call, given: string): Promise<void> {
   const { dryRun = false, json } = flags;
-  const { subscription, snapshot, act } = await prepareUndo(live, { name, snapshot: given, store }).finally(
+  const { subscription, snapshot, warning, act } = await prepareUndo(live, { name, snapshot: given, store }).finally(
     endProgress,
   );
   (json ? note : print)(
@@ -116,6 +115,7 @@ async function undo({ name, flags, store, live, endProgress }: Call, given: stri
       ? "The events that have not run again yet will not, and their keys go on. What has run stays done."
       : "What was acked at the snapshot is acked again, and all else comes again. Records that were forgotten stay forgotten.",
   );
+  warn(present([warning]));
   if (!dryRun) await confirm(`Take ${name} back to ${shortName(snapshot)} in ${live.project}`, flags);
   const events = dryRun ? undefined : await act();
   if (json) printJson({ ok: true, dryRun, subscription, snapshot, events: store && events });
@@ -146,7 +146,8 @@ function inStore({ events, blockedKeys = 0, earlier, setAside }: Rewind): string
       "An earlier rewind has paused the consumers and did not finish. This finishes that one, with its own span.",
     earlier === "finished"
       ? `This rewind has finished before. ${amount} of it must still come, and no other runs again.`
-      : `${amount} will run again, each key's in order. The client drops all others as repeats.`,
+      : `${amount} will run again, each key's in order. The client drops all others that it has handled.`,
+    "A dead letter that blocks no key is tried again too, unless you quarantine it first.",
     setAside.length > 0 && `${count(setAside.length, "event")} that someone quarantined or split will not run.`,
     blockedKeys > 0 &&
       `${count(blockedKeys, "key is", "keys are")} blocked. A key's events run again once its dead letter is replayed.`,

@@ -1,6 +1,14 @@
 // The rules of strict order: what becomes of an event, given what the store knows of its key. No I/O.
 import { eventIdOf, partOf, RESTORE, SKIP, type IncomingMessage, type Part } from "../attributes";
-import { isAwaited, mayRun, type Change, type Found, type KeyState, type SavedAttempts } from "../stores/keys";
+import {
+  ifBlockedBy,
+  isAwaited,
+  mayRun,
+  type Change,
+  type Found,
+  type KeyState,
+  type SavedAttempts,
+} from "../stores/keys";
 import type { Recorded } from "../stores/store";
 
 export type Outcome =
@@ -93,7 +101,7 @@ function deliveredOutOfTurn(found: Found, turn: Turn): Draft | undefined {
     const join = { position: saved.position, message };
     return { outcome: "saved", leave: true, join, state: { ...state, awaited: (state.awaited ?? 1) - 1 } };
   }
-  const blocked = state?.released === false && state.eventId === eventIdOf(message) ? state : undefined;
+  const blocked = ifBlockedBy(state, eventIdOf(message));
   // The message that was dead-lettered, or an earlier one, can come again: after a late ack, a move or a rewind.
   if (blocked && isNoLaterThan(blocked, message)) return DUPLICATE;
   const release = blocked && { state: { ...blocked, released: true } };

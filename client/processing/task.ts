@@ -84,9 +84,11 @@ export function taskOf(
   const record = eventRecord(name, eventId);
   // Under strict order, deliveries that a crash or the network wasted are not held against the event.
   if (!strictOrder) job.spent = Math.max(job.spent, message.deliveryAttempt - 1);
+  // While the `eventId` option failed for it, the event went by its message's ID, and may have been ended under that.
+  const former = settings.eventId ? eventRecord(name, message.id) : formerName && eventRecord(formerName, eventId);
   return {
     job,
-    record: formerName ? { ...record, formerId: eventRecord(formerName, eventId).id } : record,
+    record: former ? { ...record, formerId: former.id } : record,
     keyId: fromStore?.keyId ?? (keyStore && message.orderingKey ? keyIdOf(name, message.orderingKey) : undefined),
     takesTurn: Boolean(fromStore || (strictOrder && message.orderingKey)),
     isDelayed: false,

@@ -44,6 +44,10 @@ export interface KeyState {
   readonly remindedAt?: number;
 }
 
+/** The state, if it is this event's dead letter that blocks the key. */
+export const ifBlockedBy = (state: KeyState | undefined, eventId: string): KeyState | undefined =>
+  state?.released === false && state.eventId === eventId ? state : undefined;
+
 /** Whether the key's saved events may run. */
 export const mayRun = (state: KeyState | undefined): state is KeyState => Boolean(state?.released && !state.awaited);
 

@@ -10,7 +10,7 @@ export interface EventRecord {
   /** The full name. */
   readonly subscription: string;
   readonly eventId: string;
-  /** Another `id` under which an earlier release may have recorded the event. */
+  /** Another `id` under which the event may have been recorded: by 0.1.0, or while the `eventId` option failed. */
   readonly formerId?: string;
   /** A short hash of the key and the body, which tells a repeat from another event with the same `eventId`. */
   readonly fingerprint?: string;

@@ -1,7 +1,8 @@
 // A change, from its button through its dry run to its result.
 import type { JSX } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../text/errors";
+import { printable } from "../../text/printable";
 import { count } from "../../text/sentences";
 import type { Change, ChangeReport } from "../changes";
 import type { ChangeView, Place } from "../incidents";
@@ -85,7 +86,7 @@ export function ChangeDialog({ name, project, draft, change, onClose }: DialogPr
     void request.catch((failure: unknown) => setError(messageOf(failure)));
   const propose = (fields: Partial<Change>): void =>
     draft && send(call("propose", { name, change: { ...draft, ...fields } }));
-  useEffect(() => {
+  useLayoutEffect(() => {
     dialog.current?.showModal();
     if (draft?.command !== "quarantine") propose({});
   }, []);
@@ -207,6 +208,12 @@ function Step({
               </li>
             ))}
           </ul>
+          {result.receipt && (
+            <>
+              <h3>Receipt</h3>
+              <pre tabIndex={0}>{result.receipt.split("\n").map(printable).join("\n")}</pre>
+            </>
+          )}
         </>
       )}
     </>

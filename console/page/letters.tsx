@@ -1,6 +1,6 @@
 // The messages that were read, and one of them in full.
 import type { JSX } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { count } from "../../text/sentences";
 import type { Place } from "../incidents";
 import { linkTo, linkWith, type Params } from "./address";
@@ -90,7 +90,7 @@ export function Letters(props: Props): JSX.Element {
 function Letter({ name, place, id, onDraft }: Props & { id: string }): JSX.Element {
   const query = useQuery("letter", { name, place, id });
   const box = useRef<HTMLDivElement>(null);
-  useEffect(() => box.current?.focus(), [id, query.data === undefined]);
+  useLayoutEffect(() => box.current?.focus(), [id, query.data === undefined]);
   return (
     <div ref={box} tabIndex={-1}>
       <Panel title={`Message ${id}`} aside={<a href={linkWith({ id: undefined })}>Close</a>}>

@@ -1,5 +1,5 @@
 import { render, type JSX } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import "uplot/dist/uPlot.min.css";
 import { linkTo, useAddress, type Address } from "./address";
 import { FindScreen } from "./find";
@@ -29,7 +29,7 @@ function Console(): JSX.Element {
   const { data: session } = query;
   const main = useRef<HTMLElement>(null);
   const title = TITLES[address.screen] ?? address.params.name ?? "";
-  useEffect(() => {
+  useLayoutEffect(() => {
     // A new screen is read from its top, as a new page would be.
     if (document.title.includes("·")) main.current?.focus({ preventScroll: true });
     document.title = `${title} · reliable-pubsub`;

@@ -53,13 +53,17 @@ async function lookUp(
 }
 
 /** A key's dead letter, as far as the store knows it, and its saved events in their order. */
-async function lineOf(store: ServiceStore, { keyId, state }: StoredKey, on: string): Promise<Sighting[]> {
+export async function lineOf(store: ServiceStore, { keyId, state }: StoredKey, on: string): Promise<Sighting[]> {
   const { released, eventId: blocker, attempts, awaited } = state;
   const key = state.key || undefined;
   const saved = (await store.savedOf(keyId, MOST_EVENTS)).map((message): Sighting => {
     const eventId = eventIdOf(message);
     const waiting = { eventId, key, state: "waiting", on, at: message.publishTime } as const;
-    if (isAwaited(message)) return { ...waiting, detail: "rewound, and not yet delivered again" };
+    if (isAwaited(message))
+      return {
+        ...waiting,
+        detail: "rewound, and not yet delivered again; if it stays so, run that rewind again, or its --undo",
+      };
     if (!released) return { ...waiting, detail: `behind ${blocker}` };
     if (attempts?.eventId === eventId && attempts.isDelayed)
       return { ...waiting, state: "delayed", detail: `until ${new Date(attempts.dueAt).toISOString()}` };

@@ -1,13 +1,14 @@
 // Tells what has become of a key's events, or of one event.
+import { keyIdOf, rewindIdOf } from "../../client/stores/keys";
 import { messageOf } from "../../text/errors";
 import type { ReadOptions } from "../dlq/options";
 import { inParallel } from "../dlq/parallel";
 import { findQueue, findSubscription, type Queue } from "../dlq/queue";
 import { readIdle, type Connection } from "../google";
 import { LiveProject } from "../project";
-import type { ServiceStore } from "../store/service-store";
+import { byIdentity, requireIdentity, type ServiceStore } from "../store/service-store";
 import { findInBucket, findOnDrain } from "./in-queue";
-import { findInStore } from "./in-store";
+import { findInStore, lineOf } from "./in-store";
 import type { Findings, Sighting, Wanted } from "./sighting";
 import { timelineOf } from "./timeline";
 
@@ -35,8 +36,9 @@ export async function savedEventsOf(
   name: string,
   key: string,
 ): Promise<Sighting[]> {
-  const { sightings } = await findInStore(store, [await findSubscription(new LiveProject(connection), name)], { key });
-  return sightings.filter(({ state }) => state === "waiting" || state === "delayed");
+  const identity = requireIdentity(await findSubscription(new LiveProject(connection), name));
+  const [stored] = await store.keys([keyIdOf(identity, key)]);
+  return stored ? (await lineOf(store, stored, name)).filter(({ blocksKey }) => !blocksKey) : [];
 }
 
 /** It changes nothing, though it takes the lease of each drain that it reads. */
@@ -84,9 +86,14 @@ export async function find(connection: Connection, wanted: Wanted, options: Find
     const fix = "A reader may hold it, so try again in a minute. If it is gone for good, publish the event again.";
     unread.push(`${eventId} blocks its key on ${on}, and its dead letter was not found. ${fix}`);
   }
-  const notes =
-    passedBy > 0
-      ? [`It did not read ${passedBy} drain(s) that were empty a few minutes ago; --subscription reads one.`]
-      : [];
+  if (passedBy > 0)
+    unread.push(`It did not read ${passedBy} drain(s) that were empty a few minutes ago; --subscription reads one.`);
+  const notes: string[] = [];
+  for (const [identity, { name: paused }] of byIdentity(
+    subscriptions.filter((each) => events.some(({ on }) => on === each.name)),
+  )) {
+    if (await store?.readPlan(rewindIdOf(identity)))
+      notes.push(`A rewind has paused the consumers of ${paused}. If that command has died, run it again.`);
+  }
   return { events, unread, notes };
 }

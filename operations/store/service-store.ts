@@ -62,6 +62,13 @@ export function byIdentity(subscriptions: readonly Subscription[]): Map<string, 
   return new Map(oldestFirst.map((each) => [identityOf(each) ?? each.path, each]));
 }
 
+/** Whether the store has any key or record of an identity. One that has none is most likely the wrong one. */
+export async function knowsOf(store: ServiceStore, identity: string): Promise<boolean> {
+  if ((await store.client.keyIds(identity, { released: false, limit: 1 })).length > 0) return true;
+  for await (const page of store.recordsOf([identity])) if (page.length > 0) return true;
+  return false;
+}
+
 const BUSY = { tries: 600, ms: 100 };
 
 /** `updateKey`, which waits up to a minute for a handler that has the key. */

@@ -75,7 +75,7 @@ describe("the console's server", () => {
     assert.deepEqual([...pulled], ["dead-sub"]);
   });
 
-  it("runs only the change whose dry run was shown, and not on more messages than that had", async () => {
+  it("runs only the change whose dry run was shown, and only on the messages that it showed", async () => {
     await start();
     await world.seed(seeds("a:1"));
     assert.match((await api("propose", { change: { command: "discard", select: {} } })).error, /select/);
@@ -86,8 +86,8 @@ describe("the console's server", () => {
     assert.match(command, / dlq replay billing --all --project demo-oncall$/);
     await world.seed(seeds("b:1"));
     await api("confirm", { id });
-    assert.match((await ended("run")).run.error, /More messages match than in the dry run/);
-    assert.deepEqual(await world.take("billing"), []);
+    assert.equal((await ended("run")).run.result.moved, 1);
+    assert.deepEqual([events(await world.take("billing")), events(await world.onDrain())], [["a:1"], ["b:1"]]);
   });
 
   it("publishes nowhere but to the sandbox", async () => {

@@ -20,13 +20,16 @@ describe("the console", () => {
   let browser: Browser;
   let running: RunningConsole;
   let page: Page;
+  const ends: (() => Promise<unknown>)[] = [];
   /** What the browser blocked or the page threw, and each request to another server. */
   let faults: string[];
 
   before(async () => (browser = await startChromium()));
   after(() => browser.close());
   beforeEach(() => world.start());
-  afterEach(async () => {
+  afterEach(async function () {
+    if (this.currentTest?.state === "failed") console.error(await page.locator("body").innerText());
+    for (const end of ends.splice(0)) await end();
     await page.context().close();
     await running.close();
     await world.stop();
@@ -70,6 +73,7 @@ describe("the console", () => {
   async function confirm(name: RegExp, result: string) {
     await button(name).press("Enter");
     await sees(result);
+    if (result.endsWith("discarded")) await sees(/^ID \d+ +event P-19\d\d:0 +key/);
     await button("Close").press("Enter");
   }
 
@@ -97,6 +101,7 @@ describe("the console", () => {
         await transaction.query("INSERT INTO effects (key, step) VALUES ($1, $2)", [key, step]);
       },
     });
+    ends.push(() => consumer.stop());
     const publisher = new OrderedPublisher(pubsub, "orders");
     await Promise.all(
       range(4000).map((n) =>
@@ -109,6 +114,7 @@ describe("the console", () => {
     isFixed = true;
 
     const operated = await openStore(db.server.url);
+    ends.push(() => operated.close());
     await open({ store: operated });
     const worst = page.getByRole("row").nth(1);
     await worst.waitFor();
@@ -178,7 +184,6 @@ describe("the console", () => {
     world.sandbox.skip(300_000);
     await link("Overview").press("Enter");
     await page.getByRole("row", { name: /^billing OK/ }).waitFor();
-    await operated.close();
   });
 
   it("shows markup as text, the start of a body of 10 MB, and binary data as hex", async () => {
@@ -248,7 +253,7 @@ describe("the console", () => {
     await page.getByLabel("Topic").selectOption("typed");
     await page.getByLabel("Body").fill('{"cents":"many"}');
     await button("Publish").click();
-    assert.match(await page.getByRole("alert").innerText(), /cents/);
+    assert.match(await page.getByRole("alert").innerText(), /failed schema validation: invalid "int": "many"/);
     await page.getByLabel("Body").fill('{"cents":5}');
     await button("Publish").click();
     await sees(/^Published test-/);

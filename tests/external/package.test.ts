@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { parse, stringify } from "yaml";
 import { startSandbox } from "../../sandbox";
+import { until } from "../client/rig";
 import { Engine } from "../support/engine";
 import { examples } from "../support/manual";
 import { commitAll, ROOT, run, shipped, tempFolder, write } from "../support/project";
@@ -149,6 +150,23 @@ describe("the package, installed from its tarball into an empty folder", () => {
       assert.deepEqual(await engine.preview(), []);
     } finally {
       await sandbox.close();
+    }
+  });
+
+  it("serves the console from the sandbox, with its page", async () => {
+    const command = "npx --no -- reliable-pubsub sandbox --port 0 --console --no-open";
+    const server = spawn("bash", ["-c", command], { cwd: folder, detached: true });
+    let said = "";
+    server.stderr.on("data", (text) => (said += text));
+    try {
+      await until(() => /token=\S+\n/.test(said));
+      const { origin, searchParams } = new URL(/console is at (\S+)/.exec(said)![1]);
+      for (const file of ["", "main.js", "main.css"]) assert.equal((await fetch(`${origin}/${file}`)).status, 200);
+      const headers = { authorization: `Bearer ${searchParams.get("token")}` };
+      const session = await fetch(`${origin}/api/session`, { method: "POST", headers, body: "{}" });
+      assert.match(await session.text(), /"server":"sandbox"/);
+    } finally {
+      process.kill(-server.pid!);
     }
   });
 

@@ -27,7 +27,7 @@ describe("version 0.1.0", () => {
 });
 
 describe("an upgrade", () => {
-  it("neither replaces nor deletes any part of what 0.1.0 deployed, and changes nothing that 0.2.0 did", async () => {
+  it("neither replaces nor deletes any part of what 0.1.0 deployed, and of what 0.2.0 did only updates the alerts", async () => {
     const sandbox = await startSandbox();
     try {
       const engine = await Engine.create(sandbox, TABLE);
@@ -52,7 +52,8 @@ describe("an upgrade", () => {
         loose: { topic: "jobs", strictOrder: false, alerts: false, subscribers: { first: "worker" } },
       };
       engine.setTable(TABLE, { subscriptions, viewerRoles: true });
-      assert.deepEqual(await previewAfter(RELEASES["0.2.0"], "components model table"), []);
+      const changes = await previewAfter(RELEASES["0.2.0"], "components model table");
+      assert.deepEqual([...new Set(changes.map(({ op, type }) => `${op} ${type}`))], ["update AlertPolicy"]);
     } finally {
       await sandbox.close();
     }

@@ -1,7 +1,7 @@
 import type { Command } from "@commander-js/extra-typings";
-import { discard, type ReceiptLine } from "../../../operations/dlq/commands/discard";
+import { describeReceiptLine, discard } from "../../../operations/dlq/commands/discard";
 import { addFlags } from "../../flags";
-import { count, present } from "../../output";
+import { count } from "../../output";
 import { STORE_FLAGS, withStore } from "../../store";
 import { CHANGING, NAME_HELP, SELECTING, selectionOf, subcommand } from "./flags";
 import { reportOf } from "./report";
@@ -23,19 +23,12 @@ export function defineDiscard(dlq: Command): void {
         const heading = flags.dryRun
           ? "It would discard:"
           : `Receipt: ${options.by} discarded these at ${outcome.endedAt.toISOString()}.`;
-        const facts = outcome.receipt.length > 0 ? [heading, ...outcome.receipt.map(lineOf)] : [];
+        const facts =
+          outcome.receipt.length > 0
+            ? [heading, ...outcome.receipt.map((line) => `  ${describeReceiptLine(line)}`)]
+            : [];
         return reportOf(session, outcome, { command: "discard", facts });
       },
     });
   });
-}
-
-function lineOf({ id, eventId, key, source, publishedAt }: ReceiptLine): string {
-  return present([
-    `  ID ${id}`,
-    `event ${eventId}`,
-    key && `key ${key}`,
-    `of ${source}`,
-    `published ${publishedAt.toISOString()}`,
-  ]).join("  ");
 }

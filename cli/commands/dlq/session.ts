@@ -7,7 +7,6 @@ import type { Proposal, RunOptions } from "../../../operations/dlq/run/run";
 import { ourCommand, type Connection } from "../../../operations/google";
 import { UsageError } from "../../../text/errors";
 import { printable } from "../../../text/printable";
-import { commandLine } from "../../../text/shell-quote";
 import { askYesOrNo, requireAnswerable } from "../../ask";
 import type { ValuesOf } from "../../flags";
 import { withConnection } from "../../live-project";
@@ -67,7 +66,7 @@ export function inSession(
 
     const target = [...(drain ? ["--drain", drain] : []), ...(bucket ? ["--bucket", bucket] : [])];
     const suggest: Session["suggest"] = ({ command, flags: own, source = name }) =>
-      `${ourCommand(connection)} ${commandLine("dlq", command, source, ...own, ...target, "--project", connection.project)}`;
+      ourCommand(connection, ["dlq", command, source, ...own, ...target]);
     try {
       onProgress(0, 1, "looking it up");
       await work({ connection, options, clearBar, suggest });

@@ -1,9 +1,10 @@
 import { DEAD_LETTER, eventIdOf } from "../../../client/attributes";
 import { unlessFree } from "../../../client/processing/strict-order";
-import { keyedRecord, type Change, type Found } from "../../../client/stores/keys";
+import { ifBlockedBy, keyedRecord, type Change, type Found } from "../../../client/stores/keys";
 import { messageOf } from "../../../text/errors";
+import { present } from "../../../text/sentences";
 import type { Connection } from "../../google";
-import { changeKey, requireIdentity, type ServiceStore } from "../../store/service-store";
+import { changeKey, knowsOf, requireIdentity, type ServiceStore } from "../../store/service-store";
 import { blocksKey, heirOf, isDrill, isReminder, sourceNameOf, type Letter } from "../letter";
 import type { Pass } from "../ordering/pass";
 import { Obstacle, STOPPED } from "../problems";
@@ -35,6 +36,10 @@ const NEEDS_STORE = new Obstacle("it blocks its key; add --store, so that the ke
 const WRONG_STORE = new Obstacle(
   "it blocks its key, but the store knows nothing of it; check --store and --store-table",
 );
+const UNKNOWN_SOURCE = new Obstacle("the store knows nothing of its subscription; check --store and --store-table");
+const UNRECORDED =
+  "Without --store nothing records a discard, so a move or a rewind can deliver the event again, and run it.";
+const HAD_RUN = "Some of these events had been handled already, from a twin or a rewind. A discard does not undo that.";
 const HALF_SPLIT = new Obstacle(
   "a split of it has begun, and its key waits for the parts; finish that with `dlq split`",
 );
@@ -48,6 +53,8 @@ export async function discard(connection: Connection, options: DiscardOptions): 
   const run = await Run.begin(queue, { ...options, redact }, { name: "discard" });
   const leftovers = Leftovers.of(run);
   const receipt: ReceiptLine[] = [];
+  const known = new Map<string, Promise<boolean>>();
+  if (!store) run.notes.warn(UNRECORDED);
 
   async function end(letter: Letter): Promise<Obstacle | undefined> {
     if (!(await run.mayGoOn())) return STOPPED;
@@ -57,11 +64,14 @@ export async function discard(connection: Connection, options: DiscardOptions): 
     const identity = source ? requireIdentity(source) : letter.source;
     if (!store || !identity || isDrill(letter) || isReminder(letter))
       return blocksKey(letter) ? NEEDS_STORE : undefined;
+    if (!known.has(identity)) known.set(identity, knowsOf(store, identity));
+    if (!(await known.get(identity))) return UNKNOWN_SOURCE;
     const record = {
       ...keyedRecord(identity, eventIdOf(letter), letter.orderingKey),
       publishedAt: new Date(letter.originalTime),
     };
     const { obstacle } = await changeKey(store, record, (found) => {
+      if (found.recorded?.ending === "handled") run.notes.add(HAD_RUN);
       const change = endOf(letter, found);
       return dryRun ? { obstacle: change.obstacle } : change;
     });
@@ -94,7 +104,7 @@ export async function discard(connection: Connection, options: DiscardOptions): 
 
 function endOf(letter: Letter, { recorded, state }: Found): Change & { readonly obstacle?: Obstacle } {
   if (blocksKey(letter) && !recorded && !state) return { obstacle: WRONG_STORE };
-  const blocked = state?.released === false && state.eventId === eventIdOf(letter) ? state : undefined;
+  const blocked = ifBlockedBy(state, eventIdOf(letter));
   if (blocked && recorded?.ending === "split") return { obstacle: HALF_SPLIT };
   const hasRun = recorded?.ending === "handled" || recorded?.ending === "split";
   return { record: hasRun ? undefined : "discarded", state: blocked && unlessFree({ ...blocked, released: true }) };
@@ -103,4 +113,14 @@ function endOf(letter: Letter, { recorded, state }: Found): Change & { readonly 
 function lineOf(letter: Letter): ReceiptLine {
   const { id, orderingKey: key, originalTime } = letter;
   return { id, eventId: eventIdOf(letter), key, source: sourceNameOf(letter), publishedAt: new Date(originalTime) };
+}
+
+export function describeReceiptLine({ id, eventId, key, source, publishedAt }: ReceiptLine): string {
+  return present([
+    `ID ${id}`,
+    `event ${eventId}`,
+    key && `key ${key}`,
+    `of ${source}`,
+    `published ${publishedAt.toISOString()}`,
+  ]).join("  ");
 }

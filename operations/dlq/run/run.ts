@@ -39,6 +39,8 @@ export interface RunOptions extends QueueOptions, ReadOptions, PreviewOptions {
   readonly keepOrder?: boolean;
   /** Reads, checks and counts, and changes nothing. */
   readonly dryRun?: boolean;
+  /** Told the ID of each message that was dealt with or, in a dry run, would be. */
+  readonly onSettled?: (id: string) => void;
   /** Asked once, before the first change, while the leases are held. */
   readonly confirm?: (proposal: Proposal) => Promise<boolean>;
 }
@@ -191,6 +193,7 @@ export class Run {
       // The twins go first, so that a kill leaves the letter whose record tells what has begun.
       for (const each of [twins, letters]) if (!options.dryRun && each.length > 0) await source.finish(each);
       ledger.done(letters, result, twins.length);
+      for (const { id } of letters) options.onSettled?.(id);
     } catch (error) {
       const why = messageOf(error);
       ledger.undone(letters, new Obstacle(`${result}, but not marked as done, so a second run repeats it: ${why}`));

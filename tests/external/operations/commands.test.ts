@@ -1,12 +1,10 @@
 // `--store` as a person types it.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { consume, OrderedPublisher, PermanentError, PostgresOutbox, PostgresStore } from "../../../client";
 import { subscriptionPath } from "../../../model/paths";
 import { range, until } from "../../client/rig";
-import { MAIN, PROJECT, recordOf, World } from "../../operations/dlq/world";
-import { ROOT, run } from "../../support/project";
+import { events, MAIN, PROJECT, seeds, World } from "../../operations/dlq/world";
+import { ROOT, run, tempFolder } from "../../support/project";
 import { Database } from "../client/database";
 
 describe("the commands with --store", () => {
@@ -69,10 +67,34 @@ describe("the commands with --store", () => {
     assert.match((await run("bash", ["-c", `${pasted} --wait 0 --yes`])).stdout, /1 replayed/);
   });
 
-  it("find says where it could not look, and finds a quarantine record of 0.1.0", async () => {
-    await world.store(recordOf("1234567890"), readFileSync(join(ROOT, "tests/operations/dlq/record-v1.json"), "utf8"));
-    const { code, stdout, stderr } = await cli(["find", "order-7", "--wait", "0"]);
-    assert.deepEqual([code, /order-7:paid +quarantined/.test(stdout), /without --store/.test(stderr)], [1, true, true]);
+  it("finds, lists and restores what 0.1.0 and 0.2.0 quarantined, and says where it could not look", async () => {
+    await world.seed(seeds("old:cd7c734", "old:c20555d"));
+    for (const commit of ["cd7c734", "c20555d"]) {
+      const folder = tempFolder();
+      const unpacked = await run(
+        "sh",
+        ["-c", `git archive ${commit} | tar -x -C "$0" && ln -s "$PWD/node_modules" "$0"`, folder],
+        { cwd: ROOT },
+      );
+      assert.equal(unpacked.code, 0, `this test needs the repository's history: ${unpacked.output}`);
+      const words = `dlq quarantine billing --attribute eventId=old:${commit} --reason old --wait 0 --yes --project ${PROJECT}`;
+      const env = { PUBSUB_EMULATOR_HOST: world.sandbox.host };
+      const { code, output } = await run(
+        process.execPath,
+        ["-r", "ts-node/register", "cli/main.ts", ...words.split(" ")],
+        { cwd: folder, env },
+      );
+      assert.equal(code, 0, output);
+      world.sandbox.skip(300_000);
+    }
+    const { code, stdout, stderr } = await cli(["find", "old", "--wait", "0"]);
+    assert.deepEqual(
+      [code, stdout.match(/old:\w+ +quarantined/g)?.length, /without --store/.test(stderr)],
+      [1, 2, true],
+    );
+    assert.match((await world.cli("peek", "billing", "--quarantined")).stdout, /2 quarantined messages/);
+    await world.cli("restore", "billing", "--all", "--wait", "0", "--yes");
+    assert.deepEqual(events(await world.take("billing")), ["old:cd7c734", "old:c20555d"]);
   });
 
   it("find reads no more of a table of 50,000 records than the key's own", async () => {
@@ -112,8 +134,11 @@ describe("the commands with --store", () => {
 
   it("rewind reaches the records of 0.2.0 by Monitoring, or --backlog-age", async () => {
     await handle("k", 3, -1);
-    await db.pool.query("UPDATE processed_events SET ordering_key = NULL, published_at = NULL");
+    const age = "UPDATE processed_events SET ordering_key = NULL, published_at = NULL";
     const args = ["rewind", "billing", "--since", "1h", "--yes", "--store", url];
+    await db.pool.query(`${age} WHERE event_id = 'e0'`);
+    assert.match((await cli(args)).stderr, /records from before 0.3.0.*and newer ones.*--no-keep-order/);
+    await db.pool.query(age);
     assert.match((await cli(args)).stderr, /too few samples.*--backlog-age/);
     assert.equal((await cli([...args, "--backlog-age", "0"])).code, 0);
     assert.deepEqual(
@@ -130,6 +155,7 @@ describe("the commands with --store", () => {
       [["postgres://ops@127.0.0.1:1/db?password=hunter2"], /ECONNREFUSED/],
       [[url, "--store-table", "other"], /lacks the tables/],
     ];
+    assert.match((await cli(["dlq", "replay", "billing", "--all", `--store=${url}`])).stderr, /unknown option/);
     for (const [words, expected] of wrong)
       assert.match((await cli(["dlq", "status", "--store", ...words])).stderr, expected);
   });

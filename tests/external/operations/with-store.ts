@@ -149,6 +149,7 @@ export function operationTests(open: () => Promise<ServiceStore>) {
       assert.match(consumer.health().reason!, /A rewind is under way/);
       assert.equal((await status(world.connection, { store })).stored![0].isRewinding, true);
       mend();
+      await assert.rejects(rewind(new Date(+since - 1)), /a shorter span is not finished/);
       assert.equal((await prepare(new Date())).rewind.earlier, "unfinished");
       await rewind(since);
       await settle();
@@ -173,6 +174,52 @@ export function operationTests(open: () => Promise<ServiceStore>) {
       await publish("a:1");
       await settle();
       assert.deepEqual(effects.toSorted(), ["a:0", "a:1", "keyless"]);
+    });
+
+    it("does not pass a rewind for done once a part of it was undone", async () => {
+      const since = new Date();
+      start();
+      await publish(...ids("a", 2));
+      await settle();
+      fault = ({ eventId }) => eventId === "a:1" && Promise.reject(new RetryAfter(3_600_000));
+      const { snapshot } = await rewind(since);
+      await settle();
+      await (await prepareUndo(new LiveProject(world.connection), { name: "billing", snapshot, store })).act();
+      fault = () => false;
+      const [, until] = /add --until (\S+)\./.exec(await rewind(since).catch(({ message }) => message))!;
+      await rewind(since, { until: new Date(until), keepOrder: false });
+      await settle();
+      assert.deepEqual(effects, ["a:0", "a:1", "a:0", "a:1"]);
+    });
+
+    it("runs neither a quarantined event that has no record, nor one discarded while the eventId option failed", async () => {
+      const since = new Date();
+      fault = poison("keyless");
+      start({ eventId: ({ attributes }: any) => (attributes.eventId === "a:1" ? undefined : attributes.eventId) });
+      await publish(...ids("a", 3), "keyless");
+      await settle();
+      await discard(...world.on("billing", { store, select: { keys: ["a"] } }));
+      await quarantine(...world.on("billing", { reason: "r" }));
+      await settle();
+      await stopAll();
+      [effects, fault] = [[], () => false];
+      await rewind(since);
+      start({ eventId: ({ attributes }: any) => attributes.eventId });
+      await settle();
+      assert.deepEqual(effects, ["a:0", "a:2"]);
+    });
+
+    it("refuses to rewind a moved row past its own start, where the topic retains nothing", async () => {
+      const since = new Date();
+      start();
+      await publish("a:0");
+      await settle();
+      await stopAll();
+      world.expireLeases();
+      await world.connection.pubsub.topic("orders").setMetadata({ messageRetentionDuration: null });
+      await world.source("billing-v2", { labels: formerlyLabels([BILLING]), retainAckedMessages: true });
+      await world.connection.pubsub.subscription("billing").delete();
+      await assert.rejects(rewind(since, { name: "billing-v2" }), /may be older than billing-v2/);
     });
 
     it("refuses a rewind that would reorder, double or miss an event, and changes nothing", async () => {
@@ -273,9 +320,12 @@ export function operationTests(open: () => Promise<ServiceStore>) {
       assert.deepEqual([await world.onDrain(), await world.take("billing")], [[], []]);
     });
 
-    it("does not discard a blocking dead letter that its store knows nothing of", async () => {
-      await world.seed([{ event: "a:1", attributes: { deadLetterBlocksKey: "true" } }]);
-      assert.match(reasons(await discard(...world.on("billing", { store }))), /the store knows nothing of it/);
+    it("discards nothing into a store that does not know the subscription", async () => {
+      await world.seed([{ event: "a:1" }]);
+      assert.match(
+        reasons(await discard(...world.on("billing", { store }))),
+        /the store knows nothing of its subscription/,
+      );
     });
   });
 }

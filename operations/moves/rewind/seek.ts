@@ -1,11 +1,11 @@
 // Seeks a subscription, behind a snapshot that undoes it.
 import { randomBytes } from "node:crypto";
-import { tokenOf } from "../../model/moves";
-import { projectOf, shortName } from "../../model/paths";
-import { DAY } from "../../text/duration";
-import { UsageError } from "../../text/errors";
-import { encodeName, SAMPLING_MARGIN_MS, tolerate, type Connection } from "../google";
-import type { LiveProject, Snapshot } from "../project";
+import { tokenOf } from "../../../model/moves";
+import { projectOf, shortName } from "../../../model/paths";
+import { DAY } from "../../../text/duration";
+import { UsageError } from "../../../text/errors";
+import { encodeName, SAMPLING_MARGIN_MS, tolerate, type Connection } from "../../google";
+import type { LiveProject, Snapshot } from "../../project";
 
 const SNAPSHOT_LIFE_MS = 7 * DAY * 1000;
 /** Holds the token of the subscription that a snapshot was taken of. */

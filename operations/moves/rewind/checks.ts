@@ -1,9 +1,10 @@
 // How far back a rewind must seek, and whether that is safe. It only reads, and throws where it is not.
-import { deliveryOf, rewindWindow, type Subscription } from "../../model/topology";
-import { formatDuration, HOUR } from "../../text/duration";
-import { ackedBefore, oldestUnacked, SAMPLING_MARGIN_MS, tolerate, type Connection } from "../google";
-import type { ServiceStore } from "../store/service-store";
-import { survey, type Span, type Survey } from "./redo";
+import { formerly } from "../../../model/moves";
+import { deliveryOf, rewindWindow, type Subscription } from "../../../model/topology";
+import { formatDuration, HOUR } from "../../../text/duration";
+import { ackedBefore, oldestUnacked, SAMPLING_MARGIN_MS, tolerate, type Connection } from "../../google";
+import type { ServiceStore } from "../../store/service-store";
+import { survey, type Span, type Survey } from "./places";
 
 export interface Target {
   readonly connection: Connection;
@@ -49,6 +50,21 @@ function requireRetained({ subscription, earliest }: Target, time: number, why: 
   throw new Error(`${subscription.name} can go back ${window}, to ${earliest.toISOString()}${why}`);
 }
 
+/** Unless its topic retains messages, a subscription that has taken over lacks those from before it was made. */
+async function requireOwnPast({ connection, subscription }: Target, publishedAt: number): Promise<void> {
+  if (
+    publishedAt === Infinity ||
+    formerly(subscription).length === 0 ||
+    subscription.fields.topicMessageRetentionDuration
+  )
+    return;
+  const samples = await oldestUnacked(connection, subscription.path, Date.now() - publishedAt + LOOK_BACK_MS);
+  if (samples.some(({ at }) => at <= publishedAt)) return;
+  throw new Error(
+    `an event of that span may be older than ${subscription.name}, and its topic retains none, so it would never come. Use a later --since`,
+  );
+}
+
 /** What was handled after a sample was either waiting then, or published later. */
 export async function seekTimeByMonitoring(target: Target, { since, backlogAgeMs }: Request): Promise<number> {
   const { connection, subscription } = target;
@@ -81,8 +97,14 @@ export async function seekTimeByStore(
     );
   if (found.events === 0)
     throw new Error(`${identity} handled no event in that span, so there is nothing to run again`);
-  if (found.overtakenKeys > 0 && target.subscription.ordered && request.keepOrder !== false)
+  const keepsOrder = target.subscription.ordered && request.keepOrder !== false;
+  if (found.overtakenKeys > 0 && keepsOrder)
     throw new Error(`${found.overtakenKeys} key(s) have had later events handled since --until. ${GIVE_UP_ORDER}`);
+  if (found.withoutKey > 0 && found.withoutKey < found.events && keepsOrder)
+    throw new Error(
+      "that span has records from before 0.3.0, which name no key, and newer ones, whose events would go ahead of those. " +
+        "Use a --since after the upgrade, or add --no-keep-order",
+    );
   if (found.withoutKey > 0 && (await store.client.blockedKeys(identity)).length > 0)
     throw new Error(
       `${found.withoutKey} record(s) of that span are from before 0.3.0 and name no key, so their events cannot go ahead ` +
@@ -94,6 +116,8 @@ export async function seekTimeByStore(
     found.oldestPublished,
     `, and an event of that span was published at ${oldest}. Use a later --since`,
   );
+
+  await requireOwnPast(target, found.oldestPublished);
 
   const byMonitoring = found.withoutKey > 0 ? await seekTimeByMonitoring(target, request) : Infinity;
   const seekTo = Math.min(found.oldestPublished - ROUNDING_MS, byMonitoring, latestSeek);

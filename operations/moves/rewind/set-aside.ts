@@ -1,12 +1,12 @@
 // The events that someone quarantined or split, and that a seek would deliver again.
-import { eventIdOf } from "../../client/attributes";
-import type { Subscription } from "../../model/topology";
-import { BUCKET_LABEL } from "../../table/expand/pubsub";
-import { selector } from "../dlq/content/selection";
-import { isDrill, isReminder, toLetter } from "../dlq/letter";
-import { findQueue } from "../dlq/queue";
-import { Archive } from "../dlq/storage/archive";
-import type { LiveProject } from "../project";
+import { eventIdOf } from "../../../client/attributes";
+import type { Subscription } from "../../../model/topology";
+import { BUCKET_LABEL } from "../../../table/expand/pubsub";
+import { selector } from "../../dlq/content/selection";
+import { isDrill, isReminder, toLetter } from "../../dlq/letter";
+import { findQueue } from "../../dlq/queue";
+import { Archive } from "../../dlq/storage/archive";
+import type { LiveProject } from "../../project";
 
 export interface SetAside {
   /** The ID of the event's quarantine record. */

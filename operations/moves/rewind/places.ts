@@ -1,13 +1,13 @@
 // A rewind's work in the store. Each event that must run again gets a place at the head of its key's line, in the order
 // in which it was first handled. The key then waits until Google has delivered them all, in whatever order they come.
-import { EVENT_ID, eventIdOf } from "../../client/attributes";
-import { positionAt, REWOUND, unlessFree } from "../../client/processing/strict-order";
-import { isAwaited, keyedRecord, type Change, type Found } from "../../client/stores/keys";
-import { END_OF_TIME, withoutProject } from "../../client/stores/store";
-import { groupBy } from "../../model/group-by";
-import { CompactMap } from "../dlq/disk/compact-map";
-import { inParallel } from "../dlq/parallel";
-import { changeKey, type OrderedRecord, type ServiceStore } from "../store/service-store";
+import { EVENT_ID, eventIdOf } from "../../../client/attributes";
+import { positionAt, REWOUND, unlessFree } from "../../../client/processing/strict-order";
+import { ifBlockedBy, isAwaited, keyedRecord, type Change, type Found } from "../../../client/stores/keys";
+import { END_OF_TIME, withoutProject } from "../../../client/stores/store";
+import { groupBy } from "../../../model/group-by";
+import { CompactMap } from "../../dlq/disk/compact-map";
+import { inParallel } from "../../dlq/parallel";
+import { changeKey, type OrderedRecord, type ServiceStore } from "../../store/service-store";
 import type { SetAside } from "./set-aside";
 
 /** When the handling that must be redone began and ended. */
@@ -147,7 +147,7 @@ export async function recordSetAside(
       store,
       { ...keyedRecord(identity, eventId, key), publishedAt },
       ({ recorded, saved, state }): Change => {
-        const isWaitedFor = saved ?? (state?.released === false && state.eventId === eventId);
+        const isWaitedFor = saved ?? ifBlockedBy(state, eventId);
         return recorded || isWaitedFor ? {} : { record: isSplit ? "split" : "skipped" };
       },
     );
