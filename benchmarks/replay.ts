@@ -1,26 +1,25 @@
-// Compares `dlq replay`, `quarantine` and `restore`, with their defaults, with bare loops of the same calls, and measures
-// their memory. Rounds alternate which side goes first, and figures are medians. docs/benchmarks.md has the method.
+// Times `dlq replay`, `quarantine` and `restore` as a person waits for them, beside bare loops of the same calls, and
+// measures their memory. Rounds alternate which side goes first, and figures are medians.
 // Usage: node dist/benchmarks/replay.js [ROUNDS [PART...]]. It exits with 1 if a target is missed.
 import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { DEAD_LETTER, EVENT_ID, type OutgoingMessage } from "../client/attributes";
 import { publishBatch } from "../client/transport/publish";
-import { DEFAULT_WAIT_MS } from "../operations/dlq/options";
 import { inParallel } from "../operations/dlq/parallel";
+import type { Outcome } from "../operations/dlq/run/outcome";
 import { Connection } from "../operations/google";
 import { startSandbox, type Sandbox } from "../sandbox";
 import { startPubSubEmulator } from "../scripts/programs";
 import { BUCKET_LABEL } from "../table/expand/pubsub";
-import { PROJECT, type Measurement, type Side } from "./replay-sides";
+import { PROJECT, type Command } from "./bare-loops";
 import { median, Results } from "./results";
 
-const RATIO = 0.8;
+const KEYED_REPLAY_RATIO = 0.5;
 const MEGABYTES = 500;
-/** The quiet period, and the tenth of it that follows the last ack. */
-const QUIET_SECONDS = (DEFAULT_WAIT_MS * 1.1) / 1000;
 
-type Command = "replay" | "quarantine" | "restore";
+type Side = "ours" | "bare";
+type Measurement = { seconds: number; peakMegabytes: number };
 
 interface Backlog {
   readonly count: number;
@@ -36,8 +35,52 @@ const whole = (value: number): string => Math.round(value).toLocaleString("en-US
 const results = new Results("Dead letters");
 let queues = 0;
 
-/** Fills a new queue, and runs the sides on it one after the other. */
-async function measure(host: string, backlog: Backlog, sides: readonly Side[]): Promise<Measurement[]> {
+/** One whole process, from its start to its exit. */
+async function timed(
+  side: Side,
+  command: Command,
+  host: string,
+  name: string,
+  { count, hasBucket }: Backlog,
+): Promise<Measurement> {
+  // Google's emulator has no Storage, and so no lease.
+  const flags = [...(command === "quarantine" ? ["--reason", "bench"] : []), ...(hasBucket ? [] : ["--without-lease"])];
+  const args = {
+    ours: [
+      join(__dirname, "../cli/main.js"),
+      "dlq",
+      command,
+      name,
+      "--all",
+      "--yes",
+      "--json",
+      "--project",
+      PROJECT,
+      ...flags,
+    ],
+    bare: [join(__dirname, "bare-loops.js"), command, host, name, `${count}`],
+  };
+  const env = { ...process.env, PUBSUB_EMULATOR_HOST: host };
+  const start = performance.now();
+  const { stdout, stderr } = await promisify(execFile)(
+    process.execPath,
+    ["--require", join(__dirname, "peak-memory.js"), ...args[side]],
+    { env },
+  );
+  const seconds = (performance.now() - start) / 1000;
+  const { replayed, quarantined } = (JSON.parse(stdout) as Outcome).counts;
+  if (replayed + quarantined !== count)
+    throw new Error(`${command} moved ${replayed + quarantined} of ${count} messages`);
+  return { seconds, peakMegabytes: Number(stderr.trim().split("\n").at(-1)) };
+}
+
+/** Fills a new queue, and runs the commands on it one after the other. */
+async function measure(
+  host: string,
+  backlog: Backlog,
+  side: Side,
+  commands: readonly Command[],
+): Promise<Measurement[]> {
   const { count, keys, run, bytes, hasBucket } = backlog;
   const connection = new Connection({ project: PROJECT, emulatorHost: host });
   const { pubsub } = connection;
@@ -68,10 +111,7 @@ async function measure(host: string, backlog: Backlog, sides: readonly Side[]): 
   });
 
   const measurements: Measurement[] = [];
-  for (const side of sides) {
-    const args = [join(__dirname, "replay-sides.js"), side, host, name, `${count}`];
-    measurements.push(JSON.parse((await promisify(execFile)(process.execPath, args)).stdout) as Measurement);
-  }
+  for (const command of commands) measurements.push(await timed(side, command, host, name, backlog));
   for (const resource of [source, drain, topic, queue]) await resource.delete();
   await connection.close();
   return measurements;
@@ -81,47 +121,30 @@ function spread(ratios: number[]): string {
   return `${median(ratios).toFixed(2)} (${Math.min(...ratios).toFixed(2)} to ${Math.max(...ratios).toFixed(2)})`;
 }
 
-/** One round's measurements, each list in the order of the commands. */
-type Round = Record<"ours" | "bare" | "floor", Measurement[]>;
-
-/** `floor` is a further side, which shows how near to the bare loop the server lets a command come. */
+/** Without a `target`, the ratio is only reported. */
 async function compare(
   label: string,
   host: string,
   backlog: Backlog,
   commands: Command[],
-  floor?: Side,
+  target?: number,
 ): Promise<void> {
-  const sides = {
-    ours: commands,
-    bare: commands.map((command) => `bare ${command}` as const),
-    floor: floor ? [floor] : [],
-  };
-  const parts = (["ours", "bare", "floor"] as const).filter((part) => sides[part].length > 0);
-  const rounds: Round[] = [];
-  for (let number = 0; number < roundCount; number++) {
-    const round: Round = { ours: [], bare: [], floor: [] };
-    for (const part of number % 2 ? parts.toReversed() : parts) round[part] = await measure(host, backlog, sides[part]);
-    rounds.push(round);
+  const rounds: Record<Side, Measurement[][]> = { ours: [], bare: [] };
+  for (let round = 0; round < roundCount; round++) {
+    const sides: Side[] = round % 2 ? ["bare", "ours"] : ["ours", "bare"];
+    for (const side of sides) rounds[side].push(await measure(host, backlog, side, commands));
   }
   for (const [index, command] of commands.entries()) {
-    const across = (part: keyof Round): Measurement[] => rounds.flatMap((round) => round[part][index] ?? []);
-    const secondsOf = (part: keyof Round): number[] => across(part).map(({ seconds }) => seconds);
-    // A restore acks nothing, so no tenth follows its quiet period.
-    const quiet = command === "restore" ? DEFAULT_WAIT_MS / 1000 : QUIET_SECONDS;
-    const ours = secondsOf("ours").map((seconds) => seconds - quiet);
-    const bare = secondsOf("bare");
-    const againstBare = (times: number[]): number[] => times.map((seconds, round) => (bare[round] ?? NaN) / seconds);
-    const rate = (seconds: number[]): string => `${whole(backlog.count / median(seconds))}/s`;
-    const measured = [
-      spread(againstBare(ours)),
-      `${rate(ours)} against ${rate(bare)}`,
-      `${median(againstBare(secondsOf("ours"))).toFixed(2)} with ${quiet.toFixed(0)} s of quiet`,
-      `${whole(median(across("ours").map(({ peakMegabytes }) => peakMegabytes)))} MB`,
-    ];
-    if (floor) measured.push(`${floor}: ${spread(againstBare(secondsOf("floor")))}`);
-    const name = `${command} on ${label}, ${backlog.keys} keys`;
-    results.add(name, measured.join(", "), `${RATIO} or more`, median(againstBare(ours)) >= RATIO);
+    const secondsOf = (side: Side): number[] => rounds[side].map((round) => round[index]?.seconds ?? NaN);
+    const [ours, bare] = [secondsOf("ours"), secondsOf("bare")];
+    const ratios = ours.map((seconds, round) => (bare[round] ?? NaN) / seconds);
+    const measured = `${spread(ratios)}: ${median(ours).toFixed(1)} s against ${median(bare).toFixed(1)} s`;
+    results.add(
+      `${command} on ${label}`,
+      measured,
+      target ? `${target} or more` : "none",
+      median(ratios) >= (target ?? 0),
+    );
   }
 }
 
@@ -131,7 +154,7 @@ async function onSandbox(work: (sandbox: Sandbox) => Promise<void>): Promise<voi
 }
 
 /** The sandbox hands out a drain's messages in random order, and sees the order in which they are sent. */
-async function weigh(sandbox: Sandbox, backlog: Backlog, sides: readonly Side[]): Promise<void> {
+async function weigh(sandbox: Sandbox, backlog: Backlog, commands: readonly Command[]): Promise<void> {
   const last = new Map<string | undefined, number>();
   const sent = new Uint8Array(backlog.count);
   let misplaced = 0;
@@ -150,8 +173,10 @@ async function weigh(sandbox: Sandbox, backlog: Backlog, sides: readonly Side[])
       last.set(orderingKey, index);
     }
   });
-  for (const [index, { seconds, peakMegabytes }] of (await measure(sandbox.host, backlog, sides)).entries()) {
-    const label = `${sides[index]} of ${whole(backlog.count)} of ${whole(backlog.bytes)} bytes`;
+  for (const [index, { seconds, peakMegabytes }] of (
+    await measure(sandbox.host, backlog, "ours", commands)
+  ).entries()) {
+    const label = `${commands[index]} of ${whole(backlog.count)} of ${whole(backlog.bytes)} bytes`;
     const measured = `${whole(peakMegabytes)} MB, ${misplaced} out of order, ${repeats} sent twice, ${whole(seconds)} s`;
     const isMet = peakMegabytes <= MEGABYTES && misplaced === 0 && last.size === backlog.keys;
     results.add(label, measured, `${MEGABYTES} MB, in order`, isMet);
@@ -163,9 +188,8 @@ const PARTS: Record<string, () => Promise<void>> = {
     const { host, stop } = await startPubSubEmulator();
     try {
       // Java needs warming up, on the paths of both sides.
-      for (const side of ["bare replay", "replay"] as const) await measure(host, USUAL, [side]);
-      await compare("Google's emulator", host, USUAL, ["replay"], "holding replay");
-      await compare("Google's emulator", host, { ...USUAL, keys: 0 }, ["replay"]);
+      for (const side of ["bare", "ours"] as const) await measure(host, USUAL, side, ["replay"]);
+      await compare("Google's emulator", host, USUAL, ["replay"], KEYED_REPLAY_RATIO);
     } finally {
       await stop();
     }

@@ -70,6 +70,7 @@ export function observe<Name extends Gauge>(
 export class SubscriberMetrics {
   readonly attributes: Attributes;
   private readonly processing: Attributes;
+  private readonly byOutcome: Record<string, Attributes> = {};
   private readonly consumed: Counter;
   private readonly outcomes: Counter;
   private readonly duration: Histogram;
@@ -97,7 +98,7 @@ export class SubscriberMetrics {
   }
 
   reached(outcome: string, count = 1): void {
-    this.outcomes.add(count, { ...this.attributes, "reliable_pubsub.outcome": outcome });
+    this.outcomes.add(count, (this.byOutcome[outcome] ??= { ...this.attributes, "reliable_pubsub.outcome": outcome }));
   }
 
   /** An attempt that began at `start`, by `performance.now()`, has ended. */

@@ -33,7 +33,7 @@ export function writeProject(folder: string, rows: number): void {
     "Pulumi.yaml": stringify({ name: "bench", runtime: "nodejs", main: "index.ts", config: { table: "table.yaml" } }),
     "Pulumi.prod.yaml": stringify({ config: { "gcp:project": "demo-bench" } }),
     "table.yaml": table(rows, "60s"),
-    "tsconfig.json": JSON.stringify({ compilerOptions, "ts-node": { transpileOnly: true } }),
+    "tsconfig.json": JSON.stringify({ compilerOptions, "ts-node": JSON.parse(read("tsconfig.json"))["ts-node"] }),
     "index.ts": read("index.ts"),
     "clone/index.ts": read("index.ts"),
     "tuned.ts": plain.replace(/^import \* as gcp .*/m, deepImports.join("\n")).replaceAll(/\bgcp\./g, ""),

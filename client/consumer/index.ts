@@ -47,7 +47,10 @@ export class Consumer<Transaction = unknown> extends Subscriber<ConsumerEvents> 
   constructor(pubsub: PubSubInstance, settings: ConsumerSettings<Transaction>) {
     super(pubsub, settings);
     const feed = new Feed(this.pubsub, settings, (warning) => this.warn(warning));
-    const replies = new Replies(feed);
+    const replies = new Replies(feed, () => {
+      const { keys, messages } = this.inventory.moving;
+      return keys >= settings.concurrency && messages >= settings.maxMessages / 2;
+    });
     this.feed = feed;
     this.replies = replies;
     this.processor = new Processor(settings, {
@@ -68,7 +71,7 @@ export class Consumer<Transaction = unknown> extends Subscriber<ConsumerEvents> 
       savesRedeliveries: settings.strictOrder,
     });
     this.intake = new Intake(settings, feed, this.inventory, this.processor, {
-      receive: (message) => this.receive(message),
+      receive: (messages) => this.receive(messages),
       fail: (error) => this.cannotReceive(error),
     });
     this.watchdog = setInterval(() => this.watch(), Math.min(250, settings.maxLeaseMs / 10));
@@ -122,10 +125,12 @@ export class Consumer<Transaction = unknown> extends Subscriber<ConsumerEvents> 
     if (!this.isStopping) this.intake.open();
   }
 
-  private receive(message: PulledMessage): void {
-    this.metrics.received(1);
-    if (this.replies.wouldOvertake(message)) this.replies.nack([message]);
-    else this.inventory.add(identified(message, this.settings.eventId));
+  private receive(messages: PulledMessage[]): void {
+    this.metrics.received(messages.length);
+    for (const message of messages) {
+      if (this.replies.wouldOvertake(message)) this.replies.nack([message]);
+      else this.inventory.add(identified(message, this.settings.eventId));
+    }
   }
 
   private cannotReceive(error: Error): void {

@@ -51,7 +51,7 @@ export class Intake<Transaction> {
     private readonly feed: Feed,
     private readonly inventory: Inventory,
     private readonly processor: Processor<Transaction>,
-    private readonly outlets: { receive(message: PulledMessage): void; fail(error: Error): void },
+    private readonly outlets: { receive(messages: PulledMessage[]): void; fail(error: Error): void },
   ) {
     setMaxListeners(0, this.cancel.signal);
     this.streamCount = Math.min(MAX_STREAMS, Math.ceil(settings.maxMessages / MESSAGES_FOR_A_STREAM));
@@ -131,7 +131,7 @@ export class Intake<Transaction> {
     if (messages.length === 0) return;
     const bytes = messages.reduce((sum, { data }) => sum + data.length, 0);
     this.typicalBytes = Math.max(bytes / messages.length, this.typicalBytes / 2);
-    for (const message of messages) this.outlets.receive(message);
+    this.outlets.receive(messages);
   }
 
   /** How many events of one key would be finished in time. */

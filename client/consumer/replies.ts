@@ -5,6 +5,8 @@ import type { PulledMessage } from "../transport/puller";
 
 /** Short, because a key's next batch comes only after its acks. */
 const GATHER_MS = 5;
+/** A request costs more than several events do, so acks wait this many times as long while there is other work. */
+const MOST_GATHERINGS = 10;
 
 /** Sends acks and nacks in batches, one request at a time: an exactly-once subscription wants a key's acks in order. */
 export class Replies {
@@ -16,7 +18,11 @@ export class Replies {
   private sending: Promise<void> | undefined;
   private gate: Promise<void> | undefined;
 
-  constructor(private readonly feed: Feed) {}
+  constructor(
+    private readonly feed: Feed,
+    /** Whether the handlers have enough to do without what the acks would let through. */
+    private readonly hasWorkInHand: () => boolean,
+  ) {}
 
   ack(message: PulledMessage): void {
     this.acks.push(message);
@@ -48,10 +54,17 @@ export class Replies {
     await this.sending;
   }
 
+  private async gather(): Promise<void> {
+    for (let times = 0; times < MOST_GATHERINGS && this.acks.length < LIMITS.messagesPerRequest; times++) {
+      await sleep(GATHER_MS);
+      if (this.nacks.length > 0 || !this.hasWorkInHand()) return;
+    }
+  }
+
   private async send(): Promise<void> {
     let failures = 0;
     while (this.acks.length + this.nacks.length > 0) {
-      if (this.acks.length < LIMITS.messagesPerRequest) await sleep(GATHER_MS);
+      await this.gather();
       await this.gate;
       // Every ack goes in each round, since one that is refused as out of order may wait for the last of the queue.
       const failedAcks = await this.feed.tryTo("ack", this.acks.splice(0));

@@ -30,6 +30,8 @@ export function recordedIn(json: string | null | undefined): Recorded | undefine
 export class Records {
   private readonly claimTexts: { readonly usual: string; readonly withFormerId: string };
   private readonly writeText: string;
+  /** As SQL, by subscription. */
+  private readonly rewindIds: Record<string, string> = {};
 
   /** `table` and `keys` are quoted. */
   constructor(
@@ -66,7 +68,12 @@ export class Records {
    */
   claim(record: EventRecord, { lock = "NULL", unlessKey }: { lock?: string; unlessKey?: string }): Statement {
     const { subscription, formerId } = record;
-    const literals = [...fieldsOf(record), lock, literal(unlessKey), literal(rewindIdOf(subscription))];
+    const literals = [
+      ...fieldsOf(record),
+      lock,
+      literal(unlessKey),
+      (this.rewindIds[subscription] ??= literal(rewindIdOf(subscription))),
+    ];
     if (!formerId) return { text: this.claimTexts.usual, literals };
     return { text: this.claimTexts.withFormerId, literals: [...literals, literal(formerId)] };
   }

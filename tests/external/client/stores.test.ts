@@ -12,6 +12,7 @@ import { gate, idsOf, range, Rig, until } from "../../client/rig";
 import { newRecord, nothing, storeContract } from "../../client/store-contract";
 import { openStore } from "../../../operations/store";
 import { operationTests } from "../operations/with-store";
+import { savedEventTests } from "./saved-events";
 import { strictOrderTests } from "./strict-order";
 import { strictPushTests } from "./strict-push";
 
@@ -44,6 +45,7 @@ describe("PostgresStore", () => {
 
   storeContract((options) => new PostgresStore(pool, options));
   strictOrderTests(rig, () => new PostgresStore(pool));
+  savedEventTests(rig, () => new PostgresStore(pool));
   strictPushTests(rig, () => new PostgresStore(pool));
   operationTests(async () => {
     const table = `operated_${++stores}`;
@@ -197,6 +199,7 @@ describe("FirestoreStore", () => {
 
   storeContract((options) => new FirestoreStore(firestore, options));
   strictOrderTests(rig, () => new FirestoreStore(firestore));
+  savedEventTests(rig, () => new FirestoreStore(firestore));
   strictPushTests(rig, () => new FirestoreStore(firestore));
   operationTests(() => {
     process.env.FIRESTORE_EMULATOR_HOST = server.host;

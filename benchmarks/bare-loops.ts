@@ -1,20 +1,16 @@
-// One side of the replay benchmark, in a process of its own. It prints its time and its peak memory.
-// Usage: node dist/benchmarks/replay-sides.js SIDE HOST NAME COUNT
+// What the dlq commands are compared with: the same calls in a bare loop, which keeps no order and checks nothing.
+// Usage: node dist/benchmarks/bare-loops.js COMMAND HOST NAME COUNT
 import pLimit from "p-limit";
 import type { OutgoingMessage } from "../client/attributes";
 import { rpcClient } from "../client/transport/connection";
 import { groupBy } from "../model/group-by";
 import { subscriptionPath, topicPath } from "../model/paths";
-import { quarantine } from "../operations/dlq/commands/quarantine";
-import { replay } from "../operations/dlq/commands/replay";
-import { restore } from "../operations/dlq/commands/restore";
-import { PULLS, STORAGE_REQUESTS } from "../operations/dlq/options";
+import { STORAGE_REQUESTS } from "../operations/dlq/options";
 import { Bucket } from "../operations/dlq/storage/bucket";
 import { Connection } from "../operations/google";
 
 export const PROJECT = "demo-bench";
-export type Side = keyof typeof SIDES;
-export type Measurement = { seconds: number; peakMegabytes: number };
+export type Command = keyof typeof LOOPS;
 
 type Message = OutgoingMessage & { data: Buffer; messageId: string };
 /** Google's types make every field optional, though a pull always gives these. */
@@ -44,50 +40,18 @@ async function publish({ pubsub }: Connection, name: string, all: OutgoingMessag
   await Promise.all(requests.map((messages) => publisher.publish({ topic, messages }, { isBundling: false })));
 }
 
-/** The least that keeping order takes: it holds all in memory before it sends any, and checks nothing. */
-async function holdThenSend(connection: Connection, name: string, count: number): Promise<number> {
-  const subscriber = await rpcClient(connection.pubsub, "SubscriberClient");
-  const subscription = subscriptionPath(PROJECT, `${name}-drain`);
-  const held: Received[] = [];
-  const pull = async (): Promise<void> => {
-    while (held.length < count) {
-      const [{ receivedMessages }] = await subscriber.pull({
-        subscription,
-        maxMessages: 1000,
-        returnImmediately: true,
-      });
-      held.push(...(receivedMessages as Received[]));
-    }
-  };
-  await Promise.all(Array.from({ length: PULLS }, pull));
-  await pLimit(PULLS).map(groupBy(held, ({ message }) => message.orderingKey).values(), async (ofOneKey) => {
-    await publish(
-      connection,
-      name,
-      ofOneKey.map(({ message }) => message),
-    );
-    await subscriber.acknowledge({ subscription, ackIds: ofOneKey.map(({ ackId }) => ackId) });
-  });
-  return held.length;
-}
-
 const limit = pLimit(STORAGE_REQUESTS);
 
 /** Each moves the backlog of `NAME-drain`, or the records in the bucket `NAME`, and says how many messages that was. */
-const SIDES = {
-  // Google's emulator has no Storage. Where the drain has a bucket, the lease is still taken.
-  replay: async (connection, name) => (await replay(connection, { name, withoutLease: true })).counts.replayed,
-  quarantine: async (connection, name) => (await quarantine(connection, { name, reason: "bench" })).counts.quarantined,
-  restore: async (connection, name) => (await restore(connection, { name })).counts.replayed,
-  "bare replay": (connection, name, count) => loop(connection, name, count, (all) => publish(connection, name, all)),
-  "holding replay": holdThenSend,
-  "bare quarantine"(connection, name, count) {
+const LOOPS = {
+  replay: (connection, name, count) => loop(connection, name, count, (all) => publish(connection, name, all)),
+  quarantine(connection, name, count) {
     const bucket = new Bucket(connection, name);
     const write = ({ messageId, data, attributes, orderingKey }: Message): Promise<boolean> =>
       bucket.create(`records/${messageId}`, { data: data.toString("base64"), attributes, orderingKey });
     return loop(connection, name, count, (all) => limit.map(all, write));
   },
-  async "bare restore"(connection, name) {
+  async restore(connection, name) {
     const bucket = new Bucket(connection, name);
     const names: string[] = [];
     for await (const object of bucket.list("records/")) names.push(object.name);
@@ -104,17 +68,11 @@ const SIDES = {
   },
 } satisfies Record<string, (connection: Connection, name: string, count: number) => Promise<number>>;
 
-async function runSide(side: Side, emulatorHost: string, name: string, count: string): Promise<void> {
+async function runLoop(command: Command, emulatorHost: string, name: string, count: string): Promise<void> {
   const connection = new Connection({ project: PROJECT, emulatorHost });
-  // `maxRSS` would start at the size of the parent, which holds the sandbox.
-  let peak = 0;
-  setInterval(() => (peak = Math.max(peak, process.memoryUsage.rss())), 20).unref();
-  const start = performance.now();
-  const moved = await SIDES[side](connection, name, Number(count));
-  const seconds = (performance.now() - start) / 1000;
+  const moved = await LOOPS[command](connection, name, Number(count));
   await connection.close();
-  if (moved !== Number(count)) throw new Error(`${side} moved ${moved} of ${count} messages`);
-  console.log(JSON.stringify({ seconds, peakMegabytes: peak / 1e6 } satisfies Measurement));
+  console.log(JSON.stringify({ counts: { replayed: moved, quarantined: 0 } }));
 }
 
-if (require.main === module) void runSide(...(process.argv.slice(2) as Parameters<typeof runSide>));
+if (require.main === module) void runLoop(...(process.argv.slice(2) as Parameters<typeof runLoop>));
