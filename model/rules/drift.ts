@@ -31,6 +31,8 @@ export default defineRule({
     yield* changedSettings(declared, live);
     yield* missingGrants(live.path, context);
     if (subscription) yield* missingAlerts(subscription, context);
+    const schema = "schema" in live && live.schema?.path;
+    if (schema) for (const verdict of missingGrants(schema, context)) yield { resource: schema, ...verdict };
   },
 });
 

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { audit } from "../../../operations/audit";
 import { importProject } from "../../../operations/import";
-import { deployStack } from "../../../rehearsal/deploy";
+import { deploy, deployStack } from "../../../rehearsal/deploy";
+import { declaredIn } from "../../../table/expand";
 import { onDisk } from "../../../table/files/folder";
 import { Project } from "../../../table/files/stack";
 import { resolveTable } from "../../../table/resolve/table";
@@ -95,6 +96,22 @@ describe("audit", () => {
 });
 
 describe("audit with a stack", () => {
+  it("notices that a consumer may no longer read its binary Avro schema", async () => {
+    const site = await Site.start();
+    try {
+      const schema = { name: "job", type: "avro", encoding: "binary", definition: '"string"' };
+      const worker = { topic: "jobs", subscribers: ["worker"], alerts: false, deadLetter: false };
+      const stack = resolve({ topics: { jobs: { schema } }, subscriptions: { worker } });
+      await deploy({ declared: declaredIn(stack.resolved), tables: [stack.resolved] } as any, site.sandbox);
+      const drift = async () => brief(await audit(site.survey(), { stack })).filter((each) => each.includes("drift"));
+      assert.deepEqual(await drift(), []);
+      await site.revokeAll(`projects/${PROJECT}/schemas/job`);
+      assert.deepEqual(await drift(), ["error drift job"]);
+    } finally {
+      await site.close();
+    }
+  });
+
   it("accepts what a row allows, and never advises an up that would delete a backlog", async () => {
     const site = await Site.start();
     try {
