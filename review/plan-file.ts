@@ -50,8 +50,8 @@ export async function readWholePlan(files: readonly string[], isComplete = false
   const plan = await readPlanFiles(files);
   if (plan.failure) throw new Error(`the plan failed, so it is not whole: ${plan.failure}`);
   if (plan.lacks && !isComplete) {
-    // OpenTofu leaves no trace of `enabled = false` in its JSON.
-    const cause = `the plan lacks ${plan.lacks}, as with -target (if \`enabled = false\` leaves it out, pass --complete)`;
+    // OpenTofu leaves no trace of `enabled = false` or `for_each = toset([])` in its JSON.
+    const cause = `the plan lacks ${plan.lacks}, as with -target (if \`enabled = false\` or an empty loop leaves it out, pass --complete)`;
     throw new NotAPlan(cause, "terraform");
   }
   return plan;

@@ -3,7 +3,7 @@ import { groupBy } from "../group-by";
 import { projectOf } from "../paths";
 import type { Tool } from "../read/tool-plan";
 import { includes, mayInclude, PUBLISHER, SET_OF_MEMBERS, SUBSCRIBER } from "../roles";
-import { isServiceAgent, queueOf, type Declaration, type Grant, type Subscription } from "../topology";
+import { isServiceAgent, queueOf, type Declaration, type Grant } from "../topology";
 import { isUnknown, isUnseen, type Answer } from "../unknown";
 import type { Context } from "./support/context";
 import { notInThePlan } from "./support/doubts";
@@ -37,28 +37,25 @@ export default defineRule({
   meaning: "The service agent may not publish to a dead-letter topic, or not ack on its source.",
 
   *subscription(source, context) {
-    const queue = queueOf(source);
-    if (queue) yield* judgeGrant(source.path, projectOf(source.path), [queue], context);
+    if (queueOf(source)) yield* judgeGrant(source.path, projectOf(source.path), context);
   },
 
   *queue(queue, context) {
     if (drainageOf(queue, context).state === "no topic") return;
     // Each project forwards as its own agent.
-    for (const [project, sources] of groupBy(queue.sources, ({ path }) => projectOf(path)))
-      yield* judgeGrant(queue.path, project, sources.map(pathOf), context);
+    for (const project of new Set(queue.sources.map(({ path }) => projectOf(path))))
+      yield* judgeGrant(queue.path, project, context);
   },
 
   fixes: { table: REDEPLOY },
 });
 
-const pathOf = ({ path }: Subscription): string => path;
-
 function neededOn(resource: string): typeof ON_TOPIC {
   return resource.includes("/subscriptions/") ? ON_SUBSCRIPTION : ON_TOPIC;
 }
 
-/** `resource` is a subscription of `project`, or its dead-letter topic. `otherEnds` need the other of the two grants. */
-function judgeGrant(resource: string, project: string, otherEnds: readonly string[], context: Context): Verdict[] {
+/** `resource` is a subscription of `project`, or its dead-letter topic. */
+function judgeGrant(resource: string, project: string, context: Context): Verdict[] {
   const { facts, tool } = context;
   const { role, act, gcloud } = neededOn(resource);
   const agent = facts.agent(project);
@@ -81,9 +78,8 @@ function judgeGrant(resource: string, project: string, otherEnds: readonly strin
     return [{ message, cause, fix: `${settle}${fix}, which does no harm twice.`, command, isUncertain: true }];
   }
 
-  // A plan that gives one of the two grants, or gives this one to the wrong account, shows that they belong in it.
-  const hasOtherGrant = (): boolean => otherEnds.some((end) => standingOn(end, isAgent, facts).isGranted);
-  if (context.mayLack && !mistaken && (context.scripts.length > 0 || !hasOtherGrant())) {
+  // Two roots may split the two grants, so only a grant to the wrong account shows that this one belongs in the plan.
+  if (context.mayLack && !mistaken) {
     const message = `Nothing in this plan lets Pub/Sub's service agent ${act} it. Without that, ${RETRIED}.`;
     return [notInThePlan({ message, fix: `${fix}.` }, "the agent's grants", "missing-grant", resource, context)];
   }

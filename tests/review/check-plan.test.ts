@@ -44,7 +44,7 @@ const CASES: Record<string, [Resources, ...found: string[]]> = {
     "unknown missing-grant work",
     "unknown missing-grant bin",
   ],
-  "one grant of the two": [{ [ACK]: null }, "error missing-grant work"],
+  "one grant of the two": [{ [ACK]: null }, "unknown missing-grant work"],
   "neither grant": [{ [ACK]: null, [FORWARD]: null }, "unknown missing-grant work", "unknown missing-grant bin"],
   "an agent made from the ID": [{ [ACK]: { member: AGENT.replace("7", "demo-shop") } }, "error missing-grant work"],
   "another project's agent": [{ [ACK]: { member: AGENT.replace("7", "8") }, ...PROJECT }, "error missing-grant work"],
@@ -128,14 +128,45 @@ describe("check --plan", () => {
   });
 
   it("refuses a first plan that was made with -target, and none whose loop is empty", async () => {
-    const plan = (more: object) => {
+    const plan = (more: object, complete?: boolean) => {
       const resources = [{ address: `google_${HOLD}`, mode: "managed", type: "google_pubsub_subscription", ...more }];
       return [
-        planFile({ ...terraformPlan(edited(SOUND, { [HOLD]: null })), configuration: { root_module: { resources } } }),
+        planFile({
+          ...terraformPlan(edited(SOUND, { [HOLD]: null })),
+          complete,
+          configuration: { root_module: { resources } },
+        }),
       ];
     };
     await assert.rejects(checkPlan(plan({}), {}), /lacks google_pubsub_subscription.hold, as with -target/);
     assert.ok((await checkPlan(plan({ count_expression: { references: ["var.wanted"] } }), {})).ok);
+    // `for_each = toset([])` leaves no expression.
+    assert.ok((await checkPlan(plan({}, true), {})).ok);
+  });
+
+  it("finds nothing where two roots split the two grants, and no error in either", async () => {
+    const roots = [fileOf({ [ACK]: null }), planFile(terraformPlan({ [ACK]: SOUND[ACK] }))];
+    for (const root of roots) assert.ok((await checkPlan([root], {})).ok);
+    assert.deepEqual(brief(await checkPlan(roots, { complete: true })), []);
+  });
+
+  it("cannot tell whether a name that is not known yet is the queue's full path", async () => {
+    const reading = async (attribute: string) => {
+      const references = [`google_pubsub_topic.bin.${attribute}`, "google_pubsub_topic.bin"];
+      const expressions = { dead_letter_policy: [{ dead_letter_topic: { references } }] };
+      const configuration = { root_module: { resources: [{ address: `google_${WORK}`, expressions }] } };
+      const plan = terraformPlan(edited(SOUND, { [WORK]: { dead_letter_policy: [{ dead_letter_topic: UNKNOWN }] } }));
+      const { findings } = await checkPlan([planFile({ ...plan, configuration })], {});
+      return [...new Set(findings.map(({ severity }) => severity))];
+    };
+    assert.deepEqual([await reading("id"), await reading("name")], [[], ["unknown"]]);
+  });
+
+  it("does not quote a secret that is a label's key", async () => {
+    const plan = terraformPlan(edited(SOUND, { [WORK]: { labels: { "Project X": "yes" } } }));
+    const configuration = { root_module: { variables: { code: { sensitive: true } } } };
+    const file = planFile({ ...plan, configuration, variables: { code: { value: "Project X" } } });
+    assert.doesNotMatch(JSON.stringify(await checkPlan([file], {})), /project.x/i);
   });
 
   it("says the cause of many doubts once", async () => {
@@ -154,7 +185,8 @@ describe("check --plan", () => {
   });
 
   it("gives the findings that the manual shows", async () => {
-    const { stdout, code } = await cli(".", "check", "--plan", fileOf({ [ACK]: null, [HOLD]: null, ...PROJECT }));
+    const file = fileOf({ [ACK]: { member: AGENT.replace("7", "demo-shop") }, [HOLD]: null, ...PROJECT });
+    const { stdout, code } = await cli(".", "check", "--plan", file);
     assert.equal(stdout, examples("docs/plans.md", "text")[0]);
     assert.equal(code, 1);
   });
@@ -185,7 +217,7 @@ describe("check --format sarif", () => {
         "a queue/sub.tf": '\r\n\r\nresource "google_pubsub_subscription" "work" {\r\n}',
       },
     );
-    const { stdout, code } = await cli(dirname(file), "check", "--plan", "plan.json", "--format", "sarif");
+    const { stdout, code } = await cli(dirname(file), "check", "--plan=plan.json", "--complete", "--format=sarif");
     assert.deepEqual(resultsIn(stdout), [
       ["error missing-grant a%20queue/sub.tf:3", `module.near.google_${WORK}`],
       ["error refused plan.json:1", "google_pubsub_topic.jobs"],

@@ -155,6 +155,12 @@ export function sourceBlockOf({ scope }: Instance, { type, name }: ResourceChang
   return { folder, words: ["resource", type, name] };
 }
 
+/** Whether all that an expression reads is one resource's `name`. */
+export function readsOnlyAName(expression: Expression | undefined): boolean {
+  const [first, ...others] = expression?.references ?? [];
+  return /^google_.*\.name$/.test(first ?? "") && others.every((each) => isBeginningOf(first, each));
+}
+
 /** Terraform lists `a.b.id`, and after it `a.b` again. */
 function isBeginningOf(longer: string | undefined, reference: string): boolean {
   return [".", "["].some((next) => longer?.startsWith(reference + next));

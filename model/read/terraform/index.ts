@@ -5,7 +5,7 @@ import { unknownFrom } from "../../unknown";
 import { TYPES } from "../declared";
 import { linkedValues } from "../links";
 import { NotAPlan, type ToolPlan } from "../tool-plan";
-import { Configuration, sourceBlockOf } from "./configuration";
+import { Configuration, readsOnlyAName, sourceBlockOf } from "./configuration";
 import type { ResourceChange, StateModule, StateResource, TerraformPlan } from "./json";
 import { pulumiTypeOf } from "./types";
 import { convert, hiding, secretsIn, type Marks, type PlannedValue } from "./values";
@@ -77,6 +77,8 @@ export function readTerraformPlan(plan: TerraformPlan): ToolPlan {
       const behind = sources && configuration.sourcesOf(expression, instance)?.map((address) => sources.get(address));
       const values = behind?.every((source) => source !== undefined) ? linkedValues(field, behind) : undefined;
       const mark = unknownFrom(`${path} of ${each.address}`);
+      // Google refuses a short name here, and the plan does not show whether text stands before the name.
+      if (field === "deadLetterTopic" && readsOnlyAName(expression)) return mark;
       // One unknown member hides the whole set, and the plan does not show the literals beside it.
       if (field === "members" && values && fieldAt(unknown, "members") === true) return [...values, mark];
       if (field.endsWith("s") && values) return values;
@@ -88,7 +90,8 @@ export function readTerraformPlan(plan: TerraformPlan): ToolPlan {
     };
   };
 
-  const [unplanned] = managed.length === 0 ? configuration.unplanned() : [];
+  // Terraform says whether a plan is complete. OpenTofu does not, so there a first plan is held against its configuration.
+  const [unplanned] = managed.length === 0 && !plan.complete ? configuration.unplanned() : [];
   const remaining = changes.filter(({ change, deposed }) => change.after && !deposed);
   // An unknown ID is filled in from the resource that it refers to, so each resource is read twice.
   const unlinked = new Map(remaining.map((each) => [each.address, planned(each)]));

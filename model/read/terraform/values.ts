@@ -67,7 +67,7 @@ export function convert(
   }
   const entries = Object.keys({ ...value, ...Object(unknown) }).flatMap((key) => {
     if (!name && NOT_ARGUMENTS.test(key)) return [];
-    const field = MAPS.test(name) ? key : camelCase(key);
+    const field = MAPS.test(name) ? marks.text(key, false) : camelCase(key);
     const converted = convert(part(key), marks, MAPS.test(name) ? "value" : key, path ? `${path}.${field}` : field);
     return converted === undefined ? [] : [[field, converted]];
   });
