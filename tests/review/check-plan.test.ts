@@ -162,6 +162,19 @@ describe("check --plan", () => {
     assert.deepEqual([await reading("id"), await reading("name")], [[], ["unknown"]]);
   });
 
+  it("has the same doubt of a name that comes through a module's output", async () => {
+    const references = ["google_pubsub_topic.bin.name", "google_pubsub_topic.bin"];
+    const module_calls = { queue: { module: { outputs: { topic: { expression: { references } } } } } };
+    const dead_letter_topic = { references: ["module.queue.topic", "module.queue"] };
+    const resources = [{ address: `google_${WORK}`, expressions: { dead_letter_policy: [{ dead_letter_topic }] } }];
+    const plan = terraformPlan(edited(SOUND, { [WORK]: { dead_letter_policy: [{ dead_letter_topic: UNKNOWN }] } }));
+    const bin = plan.resource_changes.find(({ address }) => address === "google_pubsub_topic.bin");
+    Object.assign(bin, { module_address: "module.queue", address: `module.queue.${bin.address}` });
+    const file = planFile({ ...plan, configuration: { root_module: { resources, module_calls } } });
+    const { findings } = await checkPlan([file], {});
+    assert.deepEqual([...new Set(findings.map(({ severity }) => severity))], ["unknown"]);
+  });
+
   it("does not quote a secret that is a label's key", async () => {
     const plan = terraformPlan(edited(SOUND, { [WORK]: { labels: { "Project X": "yes" } } }));
     const configuration = { root_module: { variables: { code: { sensitive: true } } } };

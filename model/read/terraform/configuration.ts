@@ -24,6 +24,12 @@ export interface Instance {
   readonly key: InstanceKey;
 }
 
+/** An attribute of one instance of a resource. */
+interface Read {
+  readonly address: string;
+  readonly attribute: string | undefined;
+}
+
 const KEY = String.raw`(?:\[("(?:[^"\\]|\\.)*"|\d+)\])?`;
 const MODULE_STEP = new RegExp(String.raw`module\.([^.[]+)${KEY}`, "g");
 const REFERENCE = new RegExp(String.raw`^((?:data\.)?[^.[]+)\.([^.[]+)${KEY}(?:\.([^.[]+))?`);
@@ -96,37 +102,49 @@ export class Configuration {
 
   /** The addresses of the resources that an expression reads. Undefined where the plan does not say, as for a local. */
   sourcesOf(expression: Expression | undefined, instance: Instance): string[] | undefined {
+    const reads = this.readsOf(expression, instance);
+    return reads && [...new Set(reads.map(({ address }) => address))];
+  }
+
+  /** Whether all that an expression reads is a resource's `name`. */
+  readsOnlyAName(expression: Expression | undefined, instance: Instance): boolean {
+    const [read, another] = this.readsOf(expression, instance) ?? [];
+    return !another && read?.attribute === "name" && /(^|\.)google_/.test(read.address);
+  }
+
+  private readsOf(expression: Expression | undefined, instance: Instance): Read[] | undefined {
     const all = expression?.references ?? [];
     const longest = all.filter((each, index) => !isBeginningOf(all[index - 1], each));
     const isByOwnKey = longest.some((each) => each === "each.key" || each === "each.value" || each === "count.index");
     const found = longest.map((reference) => this.follow(reference, instance, isByOwnKey));
-    return found.every((each) => each !== undefined) ? [...new Set(found.flat())] : undefined;
+    return found.every((each) => each !== undefined) ? found.flat() : undefined;
   }
 
-  private follow(reference: string, instance: Instance, isByOwnKey: boolean): string[] | undefined {
+  private follow(reference: string, instance: Instance, isByOwnKey: boolean): Read[] | undefined {
     const { scope, block } = instance;
     const [, kind = "", name = "", key, attribute] = REFERENCE.exec(reference) ?? [];
     if (kind === "each" && name === "value") {
       // In `for_each = google_pubsub_topic.all`, the value is the instance with the same key.
       const [over = "", other] = block.for_each_expression?.references ?? [];
       const address = within(scope.address, over);
-      if (!other && this.instances.get(address)?.has(instance.key)) return [withKey(address, instance.key)];
+      if (!other && this.instances.get(address)?.has(instance.key))
+        return [{ address: withKey(address, instance.key), attribute }];
       return attribute === "id" ? undefined : [];
     }
     if (["each", "count", "path", "terraform"].includes(kind)) return [];
     if (kind === "local") return undefined;
     if (kind === "var")
-      return scope.caller ? this.sourcesOf(scope.caller.block.expressions?.[name] as Expression, scope.caller) : [];
+      return scope.caller ? this.readsOf(scope.caller.block.expressions?.[name] as Expression, scope.caller) : [];
 
     const address = within(scope.address, `${kind}.${name}`);
     // A data source that has been read is known, and so is no cause of an unknown value.
     if (kind.startsWith("data.") && !this.instances.has(address)) return [];
     const [chosen, ...more] = key === undefined ? this.keysMeant(address, instance, isByOwnKey) : [keyOf(key)];
     if (more.length > 0 || !this.instances.get(address)?.has(chosen)) return undefined;
-    if (kind !== "module") return [withKey(address, chosen)];
+    if (kind !== "module") return [{ address: withKey(address, chosen), attribute }];
     const inner = enter(scope, name, chosen);
     const output = inner.module.outputs?.[attribute ?? ""];
-    return output && this.sourcesOf(output.expression, { scope: inner, address, block: {}, key: undefined });
+    return output && this.readsOf(output.expression, { scope: inner, address, block: {}, key: undefined });
   }
 
   /** A computed key is not in the plan. `[each.key]` is taken for it only where both loops have the same keys. */
@@ -153,12 +171,6 @@ export function sourceBlockOf({ scope }: Instance, { type, name }: ResourceChang
     folder = posix.join(folder, block.source);
   }
   return { folder, words: ["resource", type, name] };
-}
-
-/** Whether all that an expression reads is one resource's `name`. */
-export function readsOnlyAName(expression: Expression | undefined): boolean {
-  const [first, ...others] = expression?.references ?? [];
-  return /^google_.*\.name$/.test(first ?? "") && others.every((each) => isBeginningOf(first, each));
 }
 
 /** Terraform lists `a.b.id`, and after it `a.b` again. */

@@ -5,7 +5,7 @@ import { unknownFrom } from "../../unknown";
 import { TYPES } from "../declared";
 import { linkedValues } from "../links";
 import { NotAPlan, type ToolPlan } from "../tool-plan";
-import { Configuration, readsOnlyAName, sourceBlockOf } from "./configuration";
+import { Configuration, sourceBlockOf } from "./configuration";
 import type { ResourceChange, StateModule, StateResource, TerraformPlan } from "./json";
 import { pulumiTypeOf } from "./types";
 import { convert, hiding, secretsIn, type Marks, type PlannedValue } from "./values";
@@ -78,7 +78,7 @@ export function readTerraformPlan(plan: TerraformPlan): ToolPlan {
       const values = behind?.every((source) => source !== undefined) ? linkedValues(field, behind) : undefined;
       const mark = unknownFrom(`${path} of ${each.address}`);
       // Google refuses a short name here, and the plan does not show whether text stands before the name.
-      if (field === "deadLetterTopic" && readsOnlyAName(expression)) return mark;
+      if (field === "deadLetterTopic" && configuration.readsOnlyAName(expression, instance)) return mark;
       // One unknown member hides the whole set, and the plan does not show the literals beside it.
       if (field === "members" && values && fieldAt(unknown, "members") === true) return [...values, mark];
       if (field.endsWith("s") && values) return values;
