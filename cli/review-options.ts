@@ -11,7 +11,7 @@ export function planOption(): Option<"--plan <file>", undefined, undefined, stri
 }
 
 export function completeOption(): Option<"--complete"> {
-  const about = "with --plan: nothing else makes a subscription or a grant, so what the plans lack is an error";
+  const about = "with --plan: these are all the plans, so a missing drain or grant is an error";
   return new Option("--complete", about).conflicts("stack");
 }
 

@@ -2,55 +2,170 @@ import { stableNumber } from "./resources";
 
 /**
  * What Google's documentation allows, and the sandbox does only when asked. `chance` is how often a behaviour strikes,
- * and `most` bounds its size, in the unit that its comment names. docs/sandbox.md gives the sources.
+ * and `most` bounds its size, counted in `unit`. The manual's table is generated from this.
  */
-const BEHAVIOURS = {
-  /** Real milliseconds for which a pull that finds nothing is held. */
-  longPolls: { chance: 1, most: 20_000 },
-  /** Real milliseconds before a pull looks for messages. */
-  latePulls: { chance: 1 / 4, most: 3000 },
-  /** Pulls in a row that answer nothing while messages wait. */
-  emptyPulls: { chance: 1 / 3, most: 3 },
-  /** Messages in a pull that could have held more. */
-  shortPulls: { chance: 1 / 2, most: 100 },
-  /** Batches leased by a pull whose caller has gone. */
-  abandonedPulls: { chance: 1, most: 1 },
-  /** Acks of one message that are accepted and lost. */
-  duplicates: { chance: 1 / 20, most: 1 },
-  /** Milliseconds on the wall clock after which a first delivery's lease ends, whatever its deadline. */
-  earlyRedelivery: { chance: 1 / 50, most: 1000 },
-  /** Publishes whose messages may be delivered before the publisher has its reply. */
-  earlyDelivery: { chance: 1 / 2, most: 1 },
-  /** Model milliseconds for which a new message with a key waits, while other messages are unacked. */
-  delayedKeys: { chance: 1 / 20, most: 1000 },
-  /** Per cent by which a backoff is longer or shorter. */
-  unevenBackoff: { chance: 1, most: 50 },
-  /** Attempts. */
-  earlyForwarding: { chance: 1 / 4, most: 2 },
-  /** Attempts. */
-  lateForwarding: { chance: 1 / 4, most: 2 },
-  /** Extra copies on the dead-letter topic. */
-  repeatedForwarding: { chance: 1 / 5, most: 1 },
-  /** Times that one message's count starts again. */
-  attemptResets: { chance: 1 / 20, most: 1 },
-  /** Milliseconds on the wall clock for which a stream lives. */
-  closingStreams: { chance: 1, most: 30_000 },
-  /** Model milliseconds for which failures hold up all of a subscription's pushes. */
-  pushBackoff: { chance: 1, most: 60_000 },
-  /** Bytes in an ack ID. */
-  longAckIds: { chance: 1, most: 196 },
-  /** One more than the items on a page of objects or log entries, which may be none although more follow. */
-  shortPages: { chance: 1 / 3, most: 4 },
-  /** Model minutes before a point can be read. */
-  laggingMetrics: { chance: 1, most: 4 },
-  /** Model minutes in a row in which the backlog's gauges have no point. */
-  metricGaps: { chance: 1 / 4, most: 3 },
-  /** Model minutes in a row in which the gauges by region lack the region of the backlog, and the global ones have no point. */
-  missingRegions: { chance: 1 / 4, most: 3 },
-  /** Model milliseconds before a change to a policy holds. */
-  slowGrants: { chance: 1, most: 7 * 60_000 },
-  /** Model milliseconds for which a message that a seek acked still arrives. */
-  ackedAfterSeek: { chance: 1, most: 60_000 },
+export const BEHAVIOURS = {
+  longPolls: {
+    effect: "A pull that finds nothing is held open.",
+    chance: 1,
+    most: 20_000,
+    unit: "ms",
+    source: "`PullRequest`",
+  },
+  latePulls: {
+    effect: "A pull waits although messages are there, unless it sets `returnImmediately`.",
+    chance: 1 / 4,
+    most: 3000,
+    unit: "ms",
+    source: "`PullRequest`",
+  },
+  emptyPulls: {
+    effect: "A pull returns nothing although messages are there.",
+    chance: 1 / 3,
+    most: 3,
+    unit: "in a row",
+    source: "`PullResponse`",
+  },
+  shortPulls: {
+    effect: "A pull returns fewer messages than it could.",
+    chance: 1 / 2,
+    most: 100,
+    unit: "messages in the pull",
+    source: "`PullResponse`",
+  },
+  abandonedPulls: {
+    effect: "A waiting pull leases messages after its caller has gone.",
+    chance: 1,
+    most: 1,
+    unit: "batch",
+    source: "No page promises that a pull is cancelled",
+  },
+  duplicates: {
+    effect: "An ack is accepted and lost, so the message and its key's later ones come again.",
+    chance: 1 / 20,
+    most: 1,
+    unit: "ack a message",
+    source: "Subscription overview",
+  },
+  earlyRedelivery: {
+    effect: "A first lease ends early, however it is extended. No attempt is charged.",
+    chance: 1 / 50,
+    most: 1000,
+    unit: "ms of lease",
+    source: "`ack_deadline_seconds`",
+  },
+  earlyDelivery: {
+    effect: "A message is delivered before its publisher has the reply.",
+    chance: 1 / 2,
+    most: 1,
+    unit: "publish at a time",
+    source: "No page promises an order",
+  },
+  delayedKeys: {
+    effect: "While one key has unacked messages, a new message of another key waits.",
+    chance: 1 / 20,
+    most: 1000,
+    unit: "model ms",
+    source: "Order messages",
+  },
+  unevenBackoff: {
+    effect: "A backoff is shorter or longer.",
+    chance: 1,
+    most: 50,
+    unit: "per cent",
+    source: "`RetryPolicy`",
+  },
+  earlyForwarding: {
+    effect: "A message is dead-lettered before its last attempt.",
+    chance: 1 / 4,
+    most: 2,
+    unit: "attempts",
+    source: "Dead-letter topics",
+  },
+  lateForwarding: {
+    effect: "A message is tried past its last attempt.",
+    chance: 1 / 4,
+    most: 2,
+    unit: "attempts",
+    source: "Dead-letter topics",
+  },
+  repeatedForwarding: {
+    effect: "A dead letter is published again, under another ID.",
+    chance: 1 / 5,
+    most: 1,
+    unit: "extra copy",
+    source: "Dead-letter topics",
+  },
+  attemptResets: {
+    effect: "After a failure, a message's count of attempts starts again.",
+    chance: 1 / 20,
+    most: 1,
+    unit: "reset a message",
+    source: "Dead-letter topics",
+  },
+  closingStreams: {
+    effect: "A stream ends with `UNAVAILABLE`. Its leases stay.",
+    chance: 1,
+    most: 30_000,
+    unit: "ms of life",
+    source: "`StreamingPull`",
+  },
+  pushBackoff: {
+    effect: "A failed push holds up the whole subscription, twice as long with each failure in a row.",
+    chance: 1,
+    most: 60_000,
+    unit: "model ms",
+    source: "Push subscriptions",
+  },
+  longAckIds: {
+    effect: "Ack IDs are longer, so 3,000 no longer fit in a request.",
+    chance: 1,
+    most: 196,
+    unit: "bytes",
+    source: "Quotas",
+  },
+  shortPages: {
+    effect: "A page of objects or log entries is short or empty, although more follow.",
+    chance: 1 / 3,
+    most: 4,
+    unit: "sizes of page, from 0 items up",
+    source: "`objects.list`, `entries.list`",
+  },
+  laggingMetrics: {
+    effect: "Points and their alerts come two minutes late, or four for dead letters and expired acks.",
+    chance: 1,
+    most: 4,
+    unit: "model minutes",
+    source: "The list of metrics",
+  },
+  metricGaps: {
+    effect: "After a minute with a change, depth and age have no points.",
+    chance: 1 / 4,
+    most: 3,
+    unit: "model minutes in a row",
+    source: "Monitor Pub/Sub",
+  },
+  missingRegions: {
+    effect: "After a minute with a change, the gauges by region say 0, and the global ones have no points.",
+    chance: 1 / 4,
+    most: 3,
+    unit: "model minutes in a row",
+    source: "Monitor Pub/Sub",
+  },
+  slowGrants: {
+    effect: "A change to a policy reads back at once, and takes effect later.",
+    chance: 1,
+    most: 7 * 60_000,
+    unit: "model ms",
+    source: "Access change propagation",
+  },
+  ackedAfterSeek: {
+    effect: "A message that a seek acked still arrives.",
+    chance: 1,
+    most: 60_000,
+    unit: "model ms",
+    source: "Replay and purge messages with seek",
+  },
 };
 
 export type HarshBehaviour = keyof typeof BEHAVIOURS;

@@ -1,8 +1,12 @@
-// `npm run reference` writes the editor's JSON Schema, and the generated parts of docs/table.md and docs/rules.md.
+// `npm run reference` writes the editor's JSON Schema, and the generated parts of docs/reference/.
 import { readFileSync, writeFileSync } from "node:fs";
 import { format, resolveConfig } from "prettier";
+import { defineProgram } from "../cli/program";
 import { judgesResources, RULES } from "../model/judge";
+import { BEHAVIOURS } from "../sandbox/harsh";
 import { describeTable, type SchemaKey } from "../table/schema/description";
+
+const PAGES = ["table", "rules", "commands", "sandbox"].map((name) => `docs/reference/${name}.md`);
 
 function rows({ properties = {} }: SchemaKey, descend: (path: string) => boolean, prefix = ""): string[] {
   return Object.entries(properties).flatMap(([name, key]) => {
@@ -42,6 +46,8 @@ function sections(root: SchemaKey): Record<string, string[]> {
     alerts: table(rows(keyAt(subscription, "alerts"), () => true).filter((line) => !isOfEveryAlert(line))),
     "every alert": table(rows(everyAlert, () => true)),
     rules: catalogue(),
+    commands: commands(),
+    harsh: harshBehaviours(),
   };
 }
 
@@ -53,6 +59,41 @@ function catalogue(): string[] {
     }),
   );
   return ["| Code | Severity | Judges | Found when |", "|---|---|---|---|", ...lines];
+}
+
+/** Flags become code, and nothing else is taken for markup. */
+const asMarkdown = (help: string): string => help.replace(/[<*|]/g, "\\$&").replace(/--[a-z-]+/g, "`$&`");
+
+type Command = ReturnType<typeof defineProgram>["commands"][number];
+
+/** A section for each command, with the text of its `--help`. */
+function commands(parent: Pick<Command, "commands"> = defineProgram(() => true), path: string[] = []): string[] {
+  return parent.commands.flatMap((command) => {
+    const words = [...path, command.name()];
+    const help = command.createHelp();
+    const inputs = [
+      ...command.registeredArguments.map(
+        (each) => `| \`${each.name().toUpperCase()}\` | ${help.argumentDescription(each)} |`,
+      ),
+      ...command.options.map((each) => `| \`${each.flags}\` | ${asMarkdown(help.optionDescription(each))} |`),
+    ];
+    return [
+      `${"#".repeat(words.length + 1)} ${words.join(" ")}`,
+      "",
+      `${command.description().replace(/^./, (first) => first.toUpperCase())}.`,
+      "",
+      ...(inputs.length > 0 ? ["| Argument or flag | Meaning |", "|---|---|", ...inputs, ""] : []),
+      ...commands(command, words),
+    ];
+  });
+}
+
+function harshBehaviours(): string[] {
+  const lines = Object.entries(BEHAVIOURS).map(([name, { effect, chance, most, unit, source }]) => {
+    const howOften = chance === 1 ? "Always" : `1 in ${Math.round(1 / chance)}`;
+    return `| \`${name}\` | ${effect} | ${howOften} | ${most.toLocaleString("en")} ${unit} | ${source} |`;
+  });
+  return ["| Behaviour | What happens | How often | At most | Source |", "|---|---|---|---|---|", ...lines];
 }
 
 /** Each generated file's current text, by its path. */
@@ -76,10 +117,9 @@ export async function reference(): Promise<Record<string, string>> {
     });
   const files = {
     "schemas/table.json": JSON.stringify(schema, (key, value) => (/^takes(Map|Output)$/.test(key) ? undefined : value)),
-    "docs/table.md": filledIn("docs/table.md"),
-    "docs/rules.md": filledIn("docs/rules.md"),
+    ...Object.fromEntries(PAGES.map((page) => [page, filledIn(page)])),
   };
-  const options = await resolveConfig("docs/table.md");
+  const options = await resolveConfig("README.md");
   const formatted = Object.entries(files).map(async ([filepath, text]) => [
     filepath,
     await format(text, { ...options, filepath }),

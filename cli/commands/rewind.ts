@@ -17,8 +17,8 @@ import { age, bucket, time } from "../values";
 
 const FLAGS = [
   ...PROJECT_FLAGS,
-  new Option("--since <time>", "when the handling that must be redone began: a time, or how long ago").argParser(time),
-  new Option("--until <time>", "when it ended (default: now)").argParser(time),
+  new Option("--since <time>", "run again what was handled since this time, or since this long ago").argParser(time),
+  new Option("--until <time>", "and before this time (default: now)").argParser(time),
   new Option(
     "--backlog-age <duration>",
     "how far behind the consumer was at --since (default: from Monitoring)",

@@ -26,11 +26,12 @@ const FLAGS = [
   new Option("--speed <n>", "run backoff, retention and alert windows this many times faster")
     .argParser(wholeIn(1, 1_000_000))
     .default(1),
-  new Option("--as <member>", "hold callers to this member's roles"),
-  new Option("--region <region>", "take callers to be nearest to this region"),
-  new Option("--harsh [behaviours]", "do the unkind things that Google allows: all, or a list with commas").argParser(
-    behavioursIn,
-  ),
+  new Option("--as <member>", "give callers only this member's roles (default: an owner's)"),
+  new Option("--region <region>", "treat calls as coming from this region"),
+  new Option(
+    "--harsh [behaviours]",
+    "behave as badly as Google may: in every way, or in those listed with commas",
+  ).argParser(behavioursIn),
   new Option("--seed <n>", "decides the order of delivery, and when --harsh strikes")
     .argParser(wholeIn(0, 2 ** 31))
     .default(1),

@@ -1,6 +1,6 @@
 import type { Table } from "../postgres/schema";
 
-/** The stored layout, which docs/stores.md describes. A later release may only add columns and indexes. */
+/** The stored layout, which docs/reference/formats.md describes. A later release may only add columns and indexes. */
 export function storeTables(name: string): Record<"records" | "keys" | "waiting", Table> {
   return {
     records: {

@@ -6,7 +6,7 @@ import { defineRule } from "./support/rule";
 export default defineRule({
   code: "unfinished-move",
   severity: "warning",
-  meaning: "A subscription and the one that [takes over from it](moving.md) both exist.",
+  meaning: "A subscription and the one that [takes over from it](../guides/move.md) both exist.",
 
   *project({ subscriptions }) {
     const successorOf = successorAmong([...subscriptions.values()]);

@@ -63,7 +63,7 @@ export function alertText(key: AlertKey, { name, project }: ManagedResource, sou
       ...commands.map((command) => `${OUR_COMMAND} ${command.replace("NAME", name)} --project ${project}`),
       "```",
     ].join("\n"),
-    "It prints the next steps. In that folder, node_modules/reliable-pubsub/docs/runbook.md has them all.",
+    "It prints the next steps. In that folder, node_modules/reliable-pubsub/docs/guides/runbook.md has them all.",
   ];
   return {
     title: `${title}: ${name}`,

@@ -93,10 +93,10 @@ export const subscriptionKeys = {
   ),
   formerly: list(
     text(),
-    "Every earlier name of the row, oldest first, for a [move](moving.md). It stays when the old rows are gone.",
+    "Every earlier name of the row, oldest first, for a [move](../guides/move.md). It stays when the old rows are gone.",
   ),
   strictOrder: flag(
-    "The [client](consume.md#strict-order) holds a key's later events behind its dead letter unless this is `false`. `true` also raises Google's own policy to a backstop of 100 attempts, so write it where the consumer uses the client.",
+    "The [client](../guides/consume.md#strict-order) holds a key's later events behind its dead letter unless this is `false`. `true` also raises Google's own policy to a backstop of 100 attempts, so write it where the consumer uses the client.",
   ),
   exactlyOnce: flag("Google's exactly-once delivery. Pull only.", false),
   ackDeadline: option(

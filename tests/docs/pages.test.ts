@@ -1,27 +1,23 @@
 import assert from "node:assert/strict";
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { reference } from "../../scripts/reference";
-import { cli, ROOT, shipped } from "../support/project";
+import { PAGES } from "../support/manual";
+import { cli, ROOT, run, shipped } from "../support/project";
 
-const PAGES = [
-  "README.md",
-  "CHANGELOG.md",
-  "CONTRIBUTING.md",
-  ...readdirSync(join(ROOT, "docs"), { recursive: true, encoding: "utf8" })
-    .filter((page) => page.endsWith(".md"))
-    .map((page) => `docs/${page}`),
-];
+const proseOf = (page: string) => shipped(page).replace(/^ *```.*?^ *```/gms, "");
 
 const linksOf = (page: string) =>
-  [...shipped(page).matchAll(/\[([^\]\n]+)\]\((?!https:)([^)#]*)#?([^)]*)\)/g)].map(([, text, file, anchor]) => ({
-    text,
-    file: file ? join(dirname(page), file) : page,
-    anchor,
-  }));
+  [...proseOf(page).matchAll(/\]\((?!https:)([^)#\s]*)#?([^)\s]*)(?:\s+["'](.*?)["'])?\)/g)].map(
+    ([, file, anchor, title]) => ({
+      file: file ? join(dirname(page), file) : page,
+      anchor,
+      title,
+    }),
+  );
 
 const anchorsOf = (page: string) =>
-  [...shipped(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+  [...proseOf(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
     title
       .toLowerCase()
       .replace(/[^\w -]/g, "")
@@ -42,7 +38,14 @@ describe("the manual", () => {
     }
   });
 
-  it("has an example in every --help, and lists every command", async () => {
+  it("has every page that the source, an alert or a template names", async () => {
+    const { stdout } = await run("git", ["grep", "-ohE", "docs/[a-z/-]+[.]md", "--", ":!tests"], { cwd: ROOT });
+    const named = stdout.trim().split("\n");
+    assert.ok(named.length > 10);
+    for (const page of named) assert.ok(PAGES.includes(page), page);
+  });
+
+  it("has an example in every --help", async () => {
     const help = async (...path: string[]): Promise<string[]> => {
       const { stdout } = await cli(ROOT, ...path, "--help");
       assert.match(stdout, new RegExp(`^Examples?:\\n +reliable-pubsub ${path.join(" ")}`, "m"));
@@ -56,21 +59,19 @@ describe("the manual", () => {
     };
     const commands = await help();
     assert.ok(commands.length > 10);
-    const [list] = shipped("docs/commands.md").split("\n## ");
-    for (const name of commands) assert.ok(list.includes(`\`${name}\``), name);
   });
 
   it("is listed whole in the README", () => {
     const listed = linksOf("README.md").map(({ file }) => file);
     assert.deepEqual(
       PAGES.filter((page) => !listed.includes(page)),
-      ["README.md"],
+      ["README.md", "client/README.md"],
     );
   });
 
   it("names only tests that exist for its guarantees", () => {
-    const named = linksOf("docs/guarantees.md").filter(({ file }) => file.startsWith("tests"));
+    const named = PAGES.flatMap(linksOf).filter(({ file, title }) => title && file.startsWith("tests"));
     assert.ok(named.length > 10);
-    for (const { text, file } of named) assert.ok(shipped(file).includes(text), `${file} has no test "${text}"`);
+    for (const { title, file } of named) assert.ok(shipped(file).includes(title), `${file} has no test "${title}"`);
   });
 });

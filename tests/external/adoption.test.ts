@@ -13,17 +13,15 @@ import {
 } from "../operations/messy-project";
 import { Engine } from "../support/engine";
 import { comparable } from "../support/inventory";
-import { ROOT, run, shipped, tempFolder, write } from "../support/project";
+import { examples } from "../support/manual";
+import { ROOT, run, tempFolder, write } from "../support/project";
 
 /** The commands of the manual's adoption steps, for the stack `local`. */
-const STEPS = [
-  ...shipped("docs/adoption.md")
-    .split("\n## Adopting a project")[1]
-    .split("\n## ")[0]
-    .matchAll(/```sh\n(.*?)```/gs),
-]
-  .flatMap(([, block]) => block.trim().split(/\s*\n\s*/))
-  .map((line) => line.replaceAll("example-prod", "demo-local").replaceAll("--stack prod", "--stack local"));
+const STEPS = examples("adopt-step")
+  .flatMap((block) => block.trim().split(/\s*\n\s*/))
+  .map((line) =>
+    line.replace(/^npx /, "").replaceAll("example-prod", "demo-local").replaceAll("--stack prod", "--stack local"),
+  );
 
 describe("a messy project, adopted by a real pulumi", () => {
   let site: Site;

@@ -8,7 +8,7 @@ import { parse, stringify } from "yaml";
 import { startSandbox } from "../../sandbox";
 import { until } from "../client/rig";
 import { Engine } from "../support/engine";
-import { examples } from "../support/manual";
+import { example, examples } from "../support/manual";
 import { commitAll, ROOT, run, shipped, tempFolder, write } from "../support/project";
 import { REMOTE_MESSAGING } from "../support/remote";
 
@@ -69,7 +69,7 @@ describe("the package, installed from its tarball into an empty folder", () => {
   let start: Awaited<ReturnType<typeof run>>;
   let fromGit: ReturnType<typeof run>;
   before(async () => {
-    start = await shell(examples("docs/start.md", "sh", "1. Start your own stack")[0], { PACKAGE: await tarball() });
+    start = await shell(example("start-install"), { PACKAGE: await tarball() });
     // It goes on beside the next steps, which mostly wait.
     const install = 'npm init --yes && npm install "$PACKAGE" && npx --no -- reliable-pubsub --version';
     fromGit = shell(install, { PACKAGE: `git+${pathToFileURL(await repository()).href}` }, other);
@@ -90,16 +90,16 @@ describe("the package, installed from its tarball into an empty folder", () => {
   });
 
   it("reviews a change, as the manual says", async () => {
-    const [change, undo] = examples("docs/start.md", "sh", "2. Review a change");
+    const [change, undo] = [example("start-change"), example("start-undo")];
     const { code, stdout } = await shell(change);
-    assert.equal(stdout, examples("docs/start.md", "text")[0]);
+    assert.equal(stdout, example("start-diff"));
     assert.equal(code, 1);
     assert.equal((await shell(`${undo} git diff --exit-code`)).code, 0);
   });
 
   it("replays a dead letter, as the manual says", async () => {
-    const [serve, steps] = examples("docs/start.md", "sh", "3. Replay a dead letter");
-    write(folder, { "worker.js": examples("docs/start.md", "js")[0] });
+    const [serve, steps] = [example("start-sandbox"), example("start-replay")];
+    write(folder, { "worker.js": example("start-worker") });
     const server = spawn("bash", ["-c", `${serve.trim()} --port 0`], { cwd: folder, detached: true });
     try {
       const [exports] = await Promise.race([
@@ -116,10 +116,10 @@ describe("the package, installed from its tarball into an empty folder", () => {
 
   it("runs the manual's tests under mocks", async () => {
     write(folder, {
-      "mocked.ts": examples("docs/components.md", "ts", "Testing your stack")[0],
-      "stack.test.ts": examples("docs/guides/testing.md", "ts")[0],
+      "mocked.ts": example("own-mocks"),
+      "stack.test.ts": example("mock-stack"),
     });
-    const { code, output } = await shell(`npx ts-node mocked.ts\n${examples("docs/guides/testing.md", "sh")[0]}`);
+    const { code, output } = await shell(`npx ts-node mocked.ts\n${example("mock-stack-command")}`);
     assert.equal(code, 0, output);
     assert.match(output, /^passed$[^]*1 passing/m);
   });
@@ -141,7 +141,7 @@ describe("the package, installed from its tarball into an empty folder", () => {
       await engine.ok("up", "--yes", "--skip-preview", "--parallel", "64");
       assert.equal(Object.keys(sandbox.inventory().subscriptions).length, 2);
       const { config, ...project } = parse(read("Pulumi.yaml"));
-      const [plugins, tableFile] = examples("docs/guides/other-languages.md", "yaml");
+      const [plugins, tableFile] = examples("plugin-config");
       write(folder, {
         "pubsub.yaml": stringify(config.table.value),
         "Pulumi.yaml": stringify(project) + plugins + tableFile,

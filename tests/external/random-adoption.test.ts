@@ -3,7 +3,8 @@ import assert from "node:assert/strict";
 import fc from "fast-check";
 import { DAY, Site, topicPath } from "../operations/messy-project";
 import { Engine } from "../support/engine";
-import { shipped, write } from "../support/project";
+import { listed } from "../support/manual";
+import { write } from "../support/project";
 
 const of = fc.constantFrom;
 const some = (fields: Record<string, fc.Arbitrary<unknown>>) =>
@@ -61,15 +62,10 @@ const project = fc.record({
   drains: fc.array(fc.oneof(of({}), delivery, settings), { maxLength: 2 }),
 });
 
-/** The first column of the manual's list, where `…` stands for any text. */
-const DOCUMENTED = [
-  ...shipped("docs/adoption.md")
-    .split("### What is left out")[1]
-    .split("\n#")[0]
-    .matchAll(/^\| (.+?) +\|/gm),
-]
-  .flatMap(([, cell]) => cell.split("; "))
-  .map((reason) => new RegExp(reason.replace(/[^\w …]/g, "\\$&").replaceAll("…", ".*"), "i"));
+/** The reasons that the manual quotes, where `…` stands for any text. */
+const DOCUMENTED = listed("left-out", /"(.+?)"/g).map(
+  (reason) => new RegExp(reason.replace(/[^\w …]/g, "\\$&").replaceAll("…", ".*"), "i"),
+);
 
 describe("random projects, made with Google's client", () => {
   it("are imported by a first up that changes nothing, but for what the manual lists as left out", async () => {

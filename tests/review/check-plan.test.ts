@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { dirname } from "node:path";
 import { checkPlan } from "../../review/check-plan";
-import { examples } from "../support/manual";
+import { example } from "../support/manual";
 import {
   AGENT,
   alertOn,
@@ -187,7 +187,7 @@ describe("check --plan", () => {
   it("gives the findings that the manual shows", async () => {
     const file = fileOf({ [ACK]: { member: AGENT.replace("7", "demo-shop") }, [HOLD]: null, ...PROJECT });
     const { stdout, code } = await cli(".", "check", "--plan", file);
-    assert.equal(stdout, examples("docs/plans.md", "text")[0]);
+    assert.equal(stdout, example("plan-findings"));
     assert.equal(code, 1);
   });
 });

@@ -1,28 +1,28 @@
 import assert from "node:assert/strict";
 import { evaluate, valueOf } from "../components/mocks";
-import { examples, runExample } from "../support/manual";
-import { cli, ROOT, shipped, tempFolder } from "../support/project";
+import { example, runExample } from "../support/manual";
+import { cli, ROOT, tempFolder } from "../support/project";
 
-describe("the README", () => {
+describe("the manual's first pages", () => {
   it("shows what the rehearsal prints", async () => {
     const { code, stdout } = await cli(ROOT, "rehearse", "--stack", "prod");
     // Where in a minute the consumer stops decides which sample first sees it.
     const steady = (text: string) => text.replace(/after \d+m/g, "after a while");
-    assert.equal(steady(stdout), steady(examples("README.md", "text")[0]));
+    assert.equal(steady(stdout), steady(example("rehearsal")));
     assert.equal(code, 0);
   });
 
   it("shows a table that has the names in its diagram", async () => {
-    const folder = tempFolder({ "table.yaml": examples("README.md", "yaml")[0] });
+    const folder = tempFolder({ "table.yaml": example("readme-table") });
     const { code, stdout } = await cli(folder, "check", "table.yaml");
     assert.equal(code, 0);
     assert.match(stdout, /^orders-sub +orders +pull, ordered .* 5 .* orders-dlq-sub$/m);
   });
 });
 
-describe("docs/table.md", () => {
+describe("the table's reference", () => {
   it("shows a project that passes check", async () => {
-    const [project, staging] = examples("docs/table.md", "yaml");
+    const [project, staging] = [example("table-project"), example("table-staging")];
     const { code, stdout } = await cli(
       tempFolder({ "Pulumi.yaml": project, "Pulumi.staging.yaml": staging }),
       "check",
@@ -33,35 +33,31 @@ describe("docs/table.md", () => {
   });
 });
 
-describe("docs/guides/second-region.md", () => {
+describe("the guide to a second region", () => {
   it("shows a stack that passes check", async () => {
-    const [project] = examples("docs/table.md", "yaml");
-    const [stack] = examples("docs/guides/second-region.md", "yaml");
+    const project = example("table-project");
+    const stack = example("second-region");
     const folder = tempFolder({ "Pulumi.yaml": project, "Pulumi.prod-eu.yaml": stack });
     const { code, output } = await cli(folder, "check", "--strict");
     assert.equal(code, 0, output);
   });
 });
 
-describe("docs/moving.md", () => {
+describe("the guide to a move", () => {
   it("shows a move that passes check", async () => {
-    const { code, stdout } = await cli(
-      tempFolder({ "table.yaml": /```yaml\n(.*?)```/s.exec(shipped("docs/moving.md"))![1] }),
-      "check",
-      "table.yaml",
-    );
+    const { code, stdout } = await cli(tempFolder({ "table.yaml": example("move") }), "check", "table.yaml");
     assert.equal(code, 0);
     assert.match(stdout, /^billing-v2 .* filtered .* billing-dlq-sub$/m);
   });
 });
 
-describe("docs/components.md", () => {
-  const [table, alone] = examples("docs/components.md", "ts");
+describe("the components' reference", () => {
+  const [table, alone] = [example("table-in-code"), example("components-alone")];
   const config = { "gcp:project": "demo-shop" };
 
   it("shows a table in TypeScript, and its outputs", async () => {
     const { result, warnings } = await evaluate(() => runExample(table, {}, "{ ...exports }"), config);
-    const [outputs] = examples("docs/components.md", "json");
+    const outputs = example("row-output");
     assert.deepEqual(await valueOf((await result).subscriptions["orders-sub"]), JSON.parse(outputs));
     assert.deepEqual(warnings, []);
   });
@@ -75,7 +71,7 @@ describe("docs/components.md", () => {
   });
 });
 
-describe("docs/sandbox.md", () => {
-  for (const heading of ["From a test", "With your stack in it"])
-    it(`shows a test that passes: ${heading}`, () => runExample(examples("docs/sandbox.md", "js", heading)[0]));
+describe("the guide to tests", () => {
+  for (const name of ["start-sandbox-test", "start-stack"])
+    it(`shows a test that passes: ${name}`, () => runExample(example(name)));
 });

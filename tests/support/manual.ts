@@ -1,18 +1,41 @@
 import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
 import { ModuleKind, ScriptTarget, transpile } from "typescript";
-import { shipped } from "./project";
+import { ROOT, shipped } from "./project";
 
 const AsyncFunction = (async () => {}).constructor as FunctionConstructor;
 
-/** The code blocks of one language in a page, or only in the section under `heading`. */
-export function examples(page: string, language: string, heading?: string) {
-  const found: string[] = [];
-  let section = "";
-  for (const [, title, fenced, code] of shipped(page).matchAll(/^#+ ([^\n]*)|^```(\w*)\n(.*?)^```/gms)) {
-    section = title ?? section;
-    if (fenced === language && section === (heading ?? section)) found.push(code);
-  }
-  assert.notEqual(found.length, 0, `${page} has no ${language} example under ${heading}`);
+export const PAGES = [
+  "README.md",
+  "CHANGELOG.md",
+  "CONTRIBUTING.md",
+  "client/README.md",
+  ...readdirSync(join(ROOT, "docs"), { recursive: true, encoding: "utf8" })
+    .filter((page) => page.endsWith(".md"))
+    .map((page) => `docs/${page}`),
+];
+
+const inManual = (pattern: RegExp) => PAGES.flatMap((page) => [...shipped(page).matchAll(pattern)]);
+
+/** The code blocks that have this name after their language, on whichever page they are. */
+export function examples(name: string) {
+  const found = inManual(new RegExp(`^( *)\`{3}\\w+ ${name}\\n(.*?)^ *\`{3}`, "gms"));
+  assert.notEqual(found.length, 0, `the manual has no example named ${name}`);
+  return found.map(([, indent, code]) => code.replace(new RegExp(`^${indent}`, "gm"), ""));
+}
+
+export function example(name: string) {
+  const found = examples(name);
+  assert.equal(found.length, 1, `the manual has several examples named ${name}`);
+  return found[0];
+}
+
+/** The matches of `item` between `<!-- list: NAME -->` and `<!-- end -->`. */
+export function listed(name: string, item: RegExp) {
+  const lists = inManual(new RegExp(`<!-- list: ${name} -->(.*?)<!-- end -->`, "gs"));
+  const found = lists.flatMap(([, list]) => [...list.matchAll(item)].map((match) => match[1] ?? match[0]));
+  assert.notEqual(found.length, 0, `the manual lists nothing as ${name}`);
   return found;
 }
 

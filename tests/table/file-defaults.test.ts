@@ -46,7 +46,7 @@ describe("fileDefaults", () => {
   });
 
   it("page only the team of the guide's rows, through the components", async () => {
-    const [, common, billing, shipping] = examples("docs/guides/teams.md", "yaml");
+    const [common, billing, shipping] = examples("teams-file");
     const files = { "common.yaml": common, "teams/billing.yaml": billing, "teams/shipping.yaml": shipping };
     const { resource } = await mockStack({
       cwd: tempProject({ ...stackFiles(["common.yaml", "teams/*.yaml"]), ...files }),

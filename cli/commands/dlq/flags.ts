@@ -24,12 +24,12 @@ export const QUEUE = [
 
 export const WAIT = new Option(
   "--wait <duration>",
-  `the quiet period: how long pulls must bring nothing new (default: ${DEFAULT_WAIT_MS / 1000}s)`,
+  `the drain counts as read after this long with nothing new (default: ${DEFAULT_WAIT_MS / 1000}s)`,
 ).argParser(values.milliseconds);
 
 export const DRAIN_READING = [
   new Option("--bucket <name>", "the quarantine bucket (default: the drain's label)").argParser(values.bucket),
-  new Option("--without-lease", "go on if the drain's lease cannot be taken; nobody else may work on the drain"),
+  new Option("--without-lease", "go on without locking the drain; only if nobody else is working on it"),
   WAIT,
 ] as const;
 
@@ -65,7 +65,7 @@ export const ORDER = [
 export const SENDING = [
   ...CHANGING,
   new Option("--rate <n>", "at most this many messages a second").argParser(values.rate),
-  new Option("--allow-retransform", "send even what a transform of the topic or the subscription has changed once"),
+  new Option("--allow-retransform", "send messages even if Google would run a transform on them a second time"),
   ...ROUTING,
   ...ORDER,
   REDACT,

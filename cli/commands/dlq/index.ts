@@ -18,5 +18,8 @@ export function define(command: Command): void {
   defineRestore(command);
   defineDiscard(command);
   defineDrill(command);
-  command.addHelpText("after", "\nFrom an alert: peek, then the commands that it prints. See docs/runbook.md.");
+  command.addHelpText(
+    "after",
+    "\nAfter an alert, run peek, and then the commands that it prints. See docs/guides/runbook.md.",
+  );
 }

@@ -15,7 +15,7 @@ export interface Rule {
   readonly code: string;
   /** An error loses messages now, or will by itself. A note is advice on a table, and fails nothing. */
   readonly severity: "error" | "warning" | "note";
-  /** Its line in docs/rules.md. */
+  /** Its line in docs/reference/rules.md. */
   readonly meaning: string;
   /** Judges a table, before any resource exists. */
   readonly table?: (table: ResolvedTable) => Iterable<TableVerdict>;

@@ -1,4 +1,4 @@
-// The quarantine bucket. docs/dlq.md describes both stored formats.
+// The quarantine bucket. docs/reference/formats.md describes both stored formats.
 import { hash } from "node:crypto";
 import { hostname } from "node:os";
 import pLimit from "p-limit";

@@ -1,4 +1,4 @@
-// One command at a time on a drain. docs/dlq.md describes the stored format.
+// One command at a time on a drain. docs/reference/formats.md describes the stored format.
 import { randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import { z } from "zod";

@@ -14,7 +14,7 @@ env:
   PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
 
 jobs:
-  # Skipped until the variables of node_modules/reliable-pubsub/docs/deploying.md are set.
+  # Skipped until the variables of node_modules/reliable-pubsub/docs/guides/deploy.md are set.
   # A job deploys the stack of its own name.
   staging:
     if: ${{ vars.GCP_WORKLOAD_IDENTITY_PROVIDER != '' && vars.PULUMI_BACKEND_URL != '' }}

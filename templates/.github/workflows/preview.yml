@@ -23,7 +23,7 @@ jobs:
       - run: npx reliable-pubsub rehearse --stack prod
       - run: npm test
 
-  # Skipped until the variables of node_modules/reliable-pubsub/docs/deploying.md are set,
+  # Skipped until the variables of node_modules/reliable-pubsub/docs/guides/deploy.md are set,
   # and for a pull request that gets no cloud access.
   preview:
     if: ${{ vars.GCP_PREVIEW_SERVICE_ACCOUNT != '' && github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]' }}

@@ -2,7 +2,7 @@ import { InMemorySpanExporter, SimpleSpanProcessor } from "@opentelemetry/sdk-tr
 import assert from "node:assert/strict";
 import { EventEmitter, once } from "node:events";
 import { startSandbox } from "../../../sandbox";
-import { examples, runExample } from "../../support/manual";
+import { example, runExample } from "../../support/manual";
 import { PUSHER, Rig, until } from "../../client/rig";
 import { unregister } from "../../client/spans";
 import { PostgresStore } from "../../../client";
@@ -27,16 +27,16 @@ describe("the client's manual", () => {
       charge: (_: unknown, body: unknown) => seen.push(body),
       warehouse: { insert: (rows: unknown) => seen.push(rows) },
     };
-    for (const [page, heading, variable, event] of [
-      ["consume", "Consume", "consumer", "handled"],
-      ["consume", "Checking the body", "consumer", "handled"],
-      ["client", "Relay", "running", "relayed"],
+    for (const [name, variable, event] of [
+      ["consume", "consumer", "handled"],
+      ["consume-parse", "consumer", "handled"],
+      ["relay", "running", "relayed"],
     ] as const) {
       await db.pool.query("TRUNCATE processed_events");
-      await runExample(examples("docs/client.md", "ts", "Publish")[0], scope);
-      const [example] = examples(`docs/${page}.md`, "ts", heading);
+      await runExample(example("publish"), scope);
+      const source = example(name);
       const { store: _, ...withoutStore } = scope;
-      const started = await runExample(example, example.includes("const store") ? withoutStore : scope, variable);
+      const started = await runExample(source, source.includes("const store") ? withoutStore : scope, variable);
       await once(started, event).finally(() => started.stop());
     }
     assert.deepEqual(seen, [{ cents: 4500 }, { cents: 4500 }, [{ cents: 4500 }]]);
@@ -45,7 +45,7 @@ describe("the client's manual", () => {
   it("serves and traces a push as shown", async () => {
     const queue = await rig.queue({ topicId: "traced" });
     const exporter = new InMemorySpanExporter();
-    await runExample(examples("docs/tracing.md", "ts")[0], { spanProcessors: [new SimpleSpanProcessor(exporter)] });
+    await runExample(example("tracing"), { spanProcessors: [new SimpleSpanProcessor(exporter)] });
     rig.defer(unregister);
     const booked: unknown[] = [];
     const scope = {
@@ -56,7 +56,7 @@ describe("the client's manual", () => {
       port: { host: "127.0.0.1", port: 0 },
       book: (_: unknown, body: unknown) => booked.push(body),
     };
-    const source = examples("docs/push.md", "ts")[0];
+    const source = example("push");
     const server = await runExample(source, scope, "server");
     rig.defer(() => scope.process.emit("SIGTERM"));
     await until(() => server.listening);

@@ -232,7 +232,7 @@ describe("PostgresOutbox", () => {
   it("works as the manual shows", async () => {
     const queue = await rig.queue({ topicId: "orders" });
     await db.pool.query("CREATE TABLE orders (id text, cents int)");
-    const source = examples("docs/outbox.md", "ts").slice(0, 2).join("\n");
+    const source = examples("outbox").join("\n");
     const forwarder = await runExample(
       source,
       { pool: db.pool, pubsub: rig.pubsub, process: new EventEmitter() },

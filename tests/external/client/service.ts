@@ -8,7 +8,7 @@ import { publishBatch } from "../../../client/transport/publish";
 import { startStack, type StackOptions } from "../../../rehearsal/testing";
 import { startNetwork } from "../../client/network";
 import { runProgram } from "../../client/rig";
-import { examples } from "../../support/manual";
+import { example } from "../../support/manual";
 import { shipped, tempProject } from "../../support/project";
 import type { Database } from "./database";
 
@@ -36,12 +36,12 @@ export async function startService(db: Database, { backstop, ...options }: Stack
     CREATE TABLE world AS SELECT 'up' AS dependency, false AS is_fixed`);
 
   const [toPubSub, toDatabase] = [await startNetwork(stack.host), await startNetwork(db.server.host)];
-  const example = transpile(examples("docs/consume.md", "ts")[0], {
+  const program = transpile(example("consume"), {
     module: ModuleKind.CommonJS,
     target: ScriptTarget.ES2022,
   });
   const args = [
-    example,
+    program,
     JSON.stringify({ subscriptions: { [ROW]: row } }),
     url.replace(db.server.host, toDatabase.host),
   ];

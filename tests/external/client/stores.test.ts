@@ -6,7 +6,7 @@ import { Pool } from "pg";
 import { FirestoreStore, PostgresOutbox, PostgresStore } from "../../../client";
 import { startFirestoreEmulator, startPostgres, type Program } from "../../../scripts/programs";
 import { startSandbox } from "../../../sandbox";
-import { examples, runExample } from "../../support/manual";
+import { example, runExample } from "../../support/manual";
 import { startNetwork } from "../../client/network";
 import { gate, idsOf, range, Rig, until } from "../../client/rig";
 import { newRecord, nothing, storeContract } from "../../client/store-contract";
@@ -20,12 +20,11 @@ const DAY_MS = 86_400_000;
 let stores = 0;
 
 /** Sends one event through the manual's example. */
-async function throughExample(rig: Rig, heading: string, scope: object) {
+async function throughExample(rig: Rig, name: string, scope: object) {
   const { row, publish } = await rig.queue();
   await publish(["order:paid"]);
-  const [example] = examples("docs/stores.md", "ts", heading);
   const consumer = await runExample(
-    example,
+    example(name),
     { pubsub: rig.pubsub, outputs: { subscriptions: { "orders-processor": row } }, ...scope },
     "consumer",
   );
@@ -115,7 +114,7 @@ describe("PostgresStore", () => {
 
   it("works as the manual shows", async () => {
     await pool.query("CREATE TABLE payments (id text)");
-    await throughExample(rig, "PostgreSQL", { pool });
+    await throughExample(rig, "postgres-store", { pool });
     assert.deepEqual((await pool.query("TABLE payments")).rows, [{ id: "order" }]);
   });
 
@@ -243,7 +242,7 @@ describe("FirestoreStore", () => {
   });
 
   it("works as the manual shows", async () => {
-    await throughExample(rig, "Firestore", { firestore });
+    await throughExample(rig, "firestore-store", { firestore });
     assert.deepEqual((await firestore.doc("payments/order").get()).data(), { id: "order:paid" });
   });
 

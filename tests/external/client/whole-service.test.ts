@@ -8,19 +8,17 @@ import { Puller } from "../../../client/transport/puller";
 import { startStack } from "../../../rehearsal/testing";
 import { freePort } from "../../../scripts/programs/process";
 import { idsOf, runProgram, until } from "../../client/rig";
-import { examples } from "../../support/manual";
+import { example, examples } from "../../support/manual";
 import { cli, ROOT, run, stackFiles, tempFolder, tempProject, write } from "../../support/project";
 import { Database } from "./database";
-
-const PAGE = "docs/service.md";
 
 describe("the manual's whole service", () => {
   const db = new Database();
 
   it("builds from the client's tarball with no Pulumi, passes its tests, and runs on the sandbox", async () => {
-    const project = tempProject(stackFiles(parse(examples(PAGE, "yaml")[0])));
+    const project = tempProject(stackFiles(parse(example("service-table"))));
     const service = tempFolder({ "messaging.ts": (await cli(project, "types")).stdout });
-    for (const source of examples(PAGE, "ts")) write(service, { [/^\/\/ (\S+)/.exec(source)![1]]: source });
+    for (const source of examples("service-file")) write(service, { [/^\/\/ (\S+)/.exec(source)![1]]: source });
     const stack = await startStack({ cwd: project });
     const pubsub = new PubSub({ projectId: stack.project, apiEndpoint: stack.host });
     const port = await freePort();
@@ -37,7 +35,10 @@ describe("the manual's whole service", () => {
     };
     let running: ReturnType<typeof runProgram> | undefined;
     try {
-      const { code, output } = await run("bash", ["-ec", examples(PAGE, "sh").join("\n")], { cwd: service, env });
+      const { code, output } = await run("bash", ["-ec", examples("service-command").join("\n")], {
+        cwd: service,
+        env,
+      });
       assert.equal(code, 0, output);
       assert.match(output, /pass 2/);
       assert.ok(!existsSync(join(service, "node_modules/@pulumi")));

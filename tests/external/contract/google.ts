@@ -3,7 +3,8 @@ import Mocha from "mocha";
 import { CannotTell, Project } from "./project";
 import { declareContract } from "./suite";
 
-const USAGE = "Usage: npm run test:google -- PROJECT\nIt makes and removes resources there: see docs/sandbox.md.";
+const USAGE =
+  "Usage: npm run test:google -- PROJECT\nIt makes and removes resources there: see docs/reference/sandbox.md.";
 
 /** Prints a line for each case, and gives how many did not hold. */
 function runContract(project: Project) {

@@ -9,7 +9,7 @@ import { quarantine } from "../../../operations/dlq/commands/quarantine";
 import { startPostgres } from "../../../scripts/programs";
 import { ofKey, range, until } from "../../client/rig";
 import { because, events, MAIN, PROJECT, World } from "../../operations/dlq/world";
-import { examples } from "../../support/manual";
+import { example, examples } from "../../support/manual";
 import { run, tempFolder } from "../../support/project";
 
 const [COLUMNS, ROWS] = [120, 50];
@@ -46,17 +46,15 @@ describe("an incident", () => {
   it("of 3,000 dead letters with three causes is closed by peek and the two commands that it leads to", async () => {
     await world.seedEarlier(LETTERS);
     world.sandbox.setHarsh(true);
-    const folder = tempFolder({ "fix.js": examples("docs/runbook.md", "js")[0] });
+    const folder = tempFolder({ "fix.js": example("incident-fix") });
     const server = `PUBSUB_EMULATOR_HOST=${world.sandbox.host} `;
-    const [peek, ...manual] = examples("docs/runbook.md", "sh")
-      .slice(0, 3)
-      .map((line) => line.trim().replace("example-prod", PROJECT));
+    const [peek, ...manual] = examples("incident-step").map((line) => line.trim().replace("example-prod", PROJECT));
 
     const screen = await paste(server + peek, folder);
     const rows = screen.split("\n").reduce((sum, line) => sum + Math.max(1, Math.ceil(line.length / COLUMNS)), 0);
     assert.ok(rows <= ROWS - 2, screen);
     // Which message stands as the example depends on which came first.
-    for (const line of examples("docs/runbook.md", "text")[0]!
+    for (const line of example("incident-peek")
       .split("\n")
       .filter((each) => !/As in|quiet|^ *…/.test(each)))
       assert.ok(screen.replaceAll(server, "").includes(line.replace("example-prod", PROJECT)), `${line}\n${screen}`);

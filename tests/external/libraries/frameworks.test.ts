@@ -8,7 +8,7 @@ import { startSandbox } from "../../../sandbox";
 import { freePort } from "../../../scripts/programs/process";
 import { post, statusOf, wrapped } from "../../client/pushes";
 import { Rig, until } from "../../client/rig";
-import { examples, runExample } from "../../support/manual";
+import { example, runExample } from "../../support/manual";
 
 const { getTestServer } = require("@google-cloud/functions-framework/testing");
 
@@ -30,27 +30,27 @@ describe("a push handler", () => {
     return { queue, sizes, listener };
   }
 
-  async function run(heading: string, listener: unknown, result?: string) {
+  async function run(framework: string, listener: unknown, result?: string) {
     const port = await freePort();
     const AppModule = class {};
     require("@nestjs/common").Module({})(AppModule);
     require("@nestjs/common").Logger.overrideLogger(false);
     const scope = { listener, port, host: "127.0.0.1", AppModule };
-    return { port, value: await runExample(examples("docs/push.md", "ts", heading)[0], scope, result, require) };
+    return { port, value: await runExample(example(`push-${framework}`), scope, result, require) };
   }
 
   const SERVERS = {
-    "Node's own server": "server",
-    Express: "server",
-    Fastify: "app.server",
-    Koa: "server",
-    NestJS: "app.getHttpServer()",
-    Hono: "server",
+    node: "server",
+    express: "server",
+    fastify: "app.server",
+    koa: "server",
+    nest: "app.getHttpServer()",
+    hono: "server",
   };
-  for (const heading of [...Object.keys(SERVERS), "The Functions Framework"]) {
-    it(`takes pushes of any size, wrapped or not, under ${heading} as the manual shows`, async () => {
+  for (const framework of [...Object.keys(SERVERS), "functions"]) {
+    it(`takes pushes of any size, wrapped or not, under ${framework} as the manual shows`, async () => {
       const { queue, sizes, listener } = await service();
-      const { port, value: server } = await run(heading, listener, SERVERS[heading as keyof typeof SERVERS]);
+      const { port, value: server } = await run(framework, listener, SERVERS[framework as keyof typeof SERVERS]);
       if (server) rig.defer(() => server.close().closeAllConnections());
       if (server && !server.listening) await once(server, "listening");
       const url = `${server ? `http://127.0.0.1:${port}/` : await rig.serve(getTestServer("ledger"))}push`;
@@ -70,7 +70,7 @@ describe("a push handler", () => {
 
   it("takes Eventarc's CloudEvents as the manual shows, and has a failed one sent again", async () => {
     const { sizes, listener } = await service({ verify: false });
-    await run("A CloudEvent function", listener);
+    await run("cloud-event", listener);
     const url = await rig.serve(getTestServer("ledgerEvents"));
     const headers = {
       "ce-id": "1",

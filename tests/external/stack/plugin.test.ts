@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { startSandbox, type Sandbox } from "../../../sandbox";
 import { Engine } from "../../support/engine";
-import { examples } from "../../support/manual";
+import { example } from "../../support/manual";
 import { ROOT, run, stackFiles, tempFolder, write } from "../../support/project";
 import { pluginsOf, REMOTE_MESSAGING } from "../../support/remote";
 import { errorsOf, oneRow } from "../../support/table";
@@ -120,7 +120,7 @@ describe("the plugin's SDK", () => {
     const out = tempFolder();
     const generated = await run("pulumi", ["package", "gen-sdk", PLUGIN, "--language", "python", "--out", out]);
     assert.equal(generated.code, 0, generated.output);
-    const [program] = examples("docs/guides/other-languages.md", "python");
+    const program = example("plugin-python");
     write(out, { "program.py": program });
     const { code, output } = await run("python3", ["-m", "compileall", "-q", out]);
     assert.deepEqual([code, output], [0, ""]);

@@ -7,7 +7,7 @@ import { FanoutError } from "../../../operations/dlq/problems";
 import { restore } from "../../../operations/dlq/commands/restore";
 import { RecordError } from "../../../operations/dlq/storage/bucket";
 import { range } from "../../client/rig";
-import { examples } from "../../support/manual";
+import { example } from "../../support/manual";
 import { shipped } from "../../support/project";
 import { because, BUCKET, counts, EPOCH, events, PROJECT, reasons, recordOf, seeds, World } from "./world";
 
@@ -56,7 +56,7 @@ describe("quarantine and restore", () => {
 
     await world.store(
       recordOf("1"),
-      examples("docs/dlq.md", "json")[0]!.replace(/(?<="drain": ")[^"]+/, JSON.parse(STORED).drain),
+      example("quarantine-record").replace(/(?<="drain": ")[^"]+/, JSON.parse(STORED).drain),
     );
     await bringBack({ to: "shipping" });
     assert.equal(String((await world.take("shipping"))[0]!.data), '{"id":7}');

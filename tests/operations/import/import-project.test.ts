@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { parse } from "yaml";
 import { importProject } from "../../../operations/import";
 import { toYaml } from "../../../operations/import/yaml";
-import { cli, shipped, tempFolder } from "../../support/project";
+import { example } from "../../support/manual";
+import { cli, tempFolder } from "../../support/project";
 import { buildMessyProject, PROJECT, Site, topicPath } from "../messy-project";
 
 describe("import: the messy project", () => {
@@ -29,12 +30,14 @@ describe("import: the messy project", () => {
     assert.deepEqual(adopt.schemas, ["notes-schema"]);
     assert.match(stdout, /# The second up gives its schema a new revision.*\n {2}notes:/);
     assert.deepEqual(stdout.match(/(?<=^# +subscription )[^:]+/gm), ["mail-paid-only", "stranded"]);
-    const example = /```yaml\nsubscriptions:\n(.*?)```/s.exec(shipped("docs/adoption.md"))![1];
-    assert.ok(stdout.includes(example), example);
+    const row = example("imported-row").replace("subscriptions:\n", "");
+    assert.ok(stdout.includes(row), row);
   });
 
   it("takes only the topics asked for, with their queues", async () => {
-    const args = /^reliable-pubsub (import .*--topic .*)$/m.exec(shipped("docs/adoption.md"))![1];
+    const args = example("import-topics")
+      .trim()
+      .replace(/^.*reliable-pubsub /, "");
     const [part, wrong] = await Promise.all([
       site.cli(".", ...args.replace("example-prod", PROJECT).split(" "), "--json"),
       site.cli(".", "import", "--project", PROJECT, "--topic", "ordres"),

@@ -6,7 +6,8 @@ import { startSandbox } from "../../../sandbox";
 import { onDisk } from "../../../table/files/folder";
 import { Project } from "../../../table/files/stack";
 import { events, PROJECT, World } from "../../operations/dlq/world";
-import { shipped, stackFiles, tempFolder, tempProject } from "../../support/project";
+import { listed } from "../../support/manual";
+import { stackFiles, tempFolder, tempProject } from "../../support/project";
 
 const OPERATOR = "group:on-call@example.com";
 const TABLE = {
@@ -19,9 +20,7 @@ const TABLE = {
     shipping: { topic: "orders" },
   },
 };
-const VIEWER_ROLES = [...shipped("docs/dlq.md").matchAll(/^\| `(roles\/\S+)` +\| the (?:drain's )?project /gm)].map(
-  ([, role]) => role!,
-);
+const VIEWER_ROLES = listed("dlq-project-roles", /roles\/[\w.]+/g);
 
 describe("an operator of a deployed table", () => {
   const world = new World();

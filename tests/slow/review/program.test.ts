@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { parse } from "yaml";
+import { examples } from "../../support/manual";
 import { cli, commitAll, ROOT, shipped, stackFiles, tempFolder, tempProject, write } from "../../support/project";
 import { oneRow } from "../../support/table";
 
@@ -285,7 +286,8 @@ describe("init in a Pulumi project", () => {
     assert.match(stdout, /GitHub reads .github only at the top of a repository/);
 
     const [config, ...program] = stdout.match(/^ {2}\S.*/gm)!;
-    for (const line of [config, ...program]) assert.ok(shipped("docs/existing-program.md").includes(line.trim()), line);
+    for (const line of [config, ...program])
+      assert.ok(examples("existing-program-edit").join("").includes(line.trim()), line);
     write(folder, {
       "Pulumi.yaml": mine["Pulumi.yaml"] + config,
       "index.ts": program.join("\n").replace("reliable-pubsub", "./components"),
