@@ -51,14 +51,14 @@ export const BEHAVIOURS = {
     effect: "A first lease ends early, however it is extended. No attempt is charged.",
     chance: 1 / 50,
     most: 1000,
-    unit: "ms of lease",
+    unit: "ms until it ends",
     source: "`ack_deadline_seconds`",
   },
   earlyDelivery: {
     effect: "A message is delivered before its publisher has the reply.",
     chance: 1 / 2,
     most: 1,
-    unit: "publish at a time",
+    unit: "publish",
     source: "No page promises an order",
   },
   delayedKeys: {
@@ -107,7 +107,7 @@ export const BEHAVIOURS = {
     effect: "A stream ends with `UNAVAILABLE`. Its leases stay.",
     chance: 1,
     most: 30_000,
-    unit: "ms of life",
+    unit: "ms until it ends",
     source: "`StreamingPull`",
   },
   pushBackoff: {
@@ -128,7 +128,7 @@ export const BEHAVIOURS = {
     effect: "A page of objects or log entries is short or empty, although more follow.",
     chance: 1 / 3,
     most: 4,
-    unit: "sizes of page, from 0 items up",
+    unit: "page sizes: 0 to 3 items",
     source: "`objects.list`, `entries.list`",
   },
   laggingMetrics: {

@@ -20,7 +20,7 @@ import { ROOT, run, tempFolder, write } from "../support/project";
 const STEPS = examples("adopt-step")
   .flatMap((block) => block.trim().split(/\s*\n\s*/))
   .map((line) =>
-    line.replace(/^npx /, "").replaceAll("example-prod", "demo-local").replaceAll("--stack prod", "--stack local"),
+    line.replaceAll("example-prod", "demo-local").replaceAll("--stack prod", "--stack local"),
   );
 
 describe("a messy project, adopted by a real pulumi", () => {
