@@ -19,9 +19,7 @@ import { ROOT, run, tempFolder, write } from "../support/project";
 /** The commands of the manual's adoption steps, for the stack `local`. */
 const STEPS = examples("adopt-step")
   .flatMap((block) => block.trim().split(/\s*\n\s*/))
-  .map((line) =>
-    line.replaceAll("example-prod", "demo-local").replaceAll("--stack prod", "--stack local"),
-  );
+  .map((line) => line.replaceAll("example-prod", "demo-local").replaceAll("--stack prod", "--stack local"));
 
 describe("a messy project, adopted by a real pulumi", () => {
   let site: Site;
