@@ -27,7 +27,13 @@ export function writeProject(folder: string, rows: number): void {
   const deepImports = ["monitoring", "projects", "pubsub", "storage"].map(
     (name) => `import * as ${name} from "@pulumi/gcp/${name}";`,
   );
-  const compilerOptions = { target: "es2023", module: "nodenext", strict: true, skipLibCheck: true };
+  const compilerOptions = {
+    target: "es2022",
+    module: "nodenext",
+    esModuleInterop: true,
+    strict: true,
+    skipLibCheck: true,
+  };
   const files = {
     ".gitignore": "node_modules\ncomponents\nclone\n",
     "Pulumi.yaml": stringify({ name: "bench", runtime: "nodejs", main: "index.ts", config: { table: "table.yaml" } }),

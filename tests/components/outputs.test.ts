@@ -186,7 +186,7 @@ describe("the faults of the first release's components", () => {
       }
       assert.throws(
         () => new Messaging("m", { table: oneRow() }, { transformations: [mine] }),
-        ({ stack }) => /at mine /.test(stack),
+        ({ stack }) => /^Error: no\n.*outputs\.test\.ts/.test(stack),
       );
     }));
 
