@@ -131,7 +131,8 @@ class Incident {
   /** A key's records go together, since none may overtake another. */
   private async restore({ key }: Event) {
     const select = { keys: [key] };
-    for (const event of this.model.of(key).filter(({ isInBucket, fate }) => isInBucket ?? fate === "skipped")) {
+    const records = this.model.of(key).filter(({ isInBucket, fate }) => isInBucket ?? fate === "skipped");
+    for (const event of records) {
       Object.assign(event, {
         wasRestored: true,
         isInBucket: undefined,
@@ -142,7 +143,9 @@ class Incident {
       const { ok, outcome } = await this.command("restore", { select });
       if (ok && !isHeldBack(outcome)) return;
       assert.ok(tries < 20, "the restore does not finish");
-      await sleep(100 * tries, await this.command("replay", { select }));
+      // An earlier event of the key, restored before, may have failed again.
+      const earlier = (await this.blockers()).find((each) => each.key === key && !records.includes(each));
+      await sleep(100 * tries, await (earlier ? this.mend(earlier) : this.command("replay", { select })));
     }
   }
 
