@@ -81,10 +81,11 @@ async function goBack(call: Call, since: Date): Promise<void> {
   const done = await act().finally(() => bar?.stop());
   if (json) return printJson({ ok: true, dryRun, ...rewind, ...done });
   const next = store
-    ? "The consumers go on by themselves."
+    ? "Start any consumers that you stopped. Those that are running resume by themselves."
     : "Wait a minute for the seek to settle, and start the consumers.";
   const snapshot = shortName(done.snapshot);
-  print(`Rewound to ${done.seekTo.toISOString()}. ${next}`);
+  const margin = done.seekTo < rewind.seekTo ? ", a little further, so as to keep every waiting message" : "";
+  print(`Rewound to ${done.seekTo.toISOString()}${margin}. ${next}`);
   print(`To undo it:\n  ${suggest(call, ["--undo", snapshot])}`);
   print("Its snapshot keeps all of the topic's messages for up to 7 days, and is billed. To end that sooner:");
   print(`  ${commandLine("gcloud", "pubsub", "snapshots", "delete", snapshot, "--project", live.project)}`);
@@ -131,7 +132,7 @@ function describe(rewind: Rewind): string {
   const amount = deliveries === undefined ? "" : `: about ${count(deliveries, "message")}`;
   return [
     `${shortName(subscription)} can go back to ${earliest.toISOString()}.`,
-    `Everything published since ${seekTo.toISOString()} comes again${amount}.`,
+    `Google delivers again all that was published since ${seekTo.toISOString()}${amount}.`,
     ...(forget ? withoutStore(rewind, forget) : inStore(rewind)),
     ...warnings,
   ]
@@ -139,15 +140,17 @@ function describe(rewind: Rewind): string {
     .join("\n");
 }
 
-function inStore({ events, blockedKeys = 0, earlier, setAside }: Rewind): string[] {
+function inStore({ events, runAgain = [], blockedKeys = 0, earlier, setAside }: Rewind): string[] {
   const amount = events === undefined ? "The events of its span" : count(events, "event");
   return present([
     earlier === "unfinished" &&
       "An earlier rewind has paused the consumers and did not finish. This finishes that one, with its own span.",
     earlier === "finished"
-      ? `This rewind has finished before. ${amount} of it must still come, and no other runs again.`
-      : `${amount} will run again, each key's in order. The client drops all others that it has handled.`,
-    "A dead letter that blocks no key is tried again too, unless you quarantine it first.",
+      ? `This span has been rewound already. ${events ? `${amount} of it must still be delivered, and no other` : "No event"} runs again.`
+      : `${amount} will run again, each key's in order. The client drops the other messages as repeats.`,
+    ...runAgain.slice(0, MOST_LISTED).map(({ eventId }) => `  ${eventId}`),
+    runAgain.length > MOST_LISTED && "  and more, which --json lists",
+    "A dead letter with no key, or of a consumer with strictOrder: false, is tried again too. Quarantine it first to prevent that.",
     setAside.length > 0 && `${count(setAside.length, "event")} that someone quarantined or split will not run.`,
     blockedKeys > 0 &&
       `${count(blockedKeys, "key is", "keys are")} blocked. A key's events run again once its dead letter is replayed.`,

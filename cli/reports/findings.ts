@@ -28,9 +28,11 @@ export function showFindings(subject: string, { topics, subscriptions, findings,
   );
 }
 
+const MOST_FIXES = 3;
+
 /** One finding, or several that cannot tell for one cause, which is then said once. */
 function describe(group: NonEmpty<Located>, subject: string): string {
-  const [{ severity, message, cause = message, fix, command }] = group;
+  const [{ severity, message, cause = message }] = group;
   // A URN loses its parents' types, and a path in the judged project becomes `topic NAME`.
   const nameOf = ({ address, resource }: Located): string =>
     address?.replace(/(^|(?<=json:))[^.]*\$/, "") ??
@@ -39,12 +41,15 @@ function describe(group: NonEmpty<Located>, subject: string): string {
     const names = someOf([...new Set(ofCode.map(nameOf))]);
     return `${paint(COLOURS[severity], `${severity} [${code}]`)} ${paint("bold", printable(names))}`;
   });
-  const isSameFix = group.every((each) => each.fix === fix && each.command === command);
+  const fixes = [...new Map(group.map((each) => [`${each.fix}\n${each.command}`, each])).values()];
+  const isEachShown = fixes.length <= MOST_FIXES;
   return [
     ...titles,
     `  ${printable(group.length > 1 ? cause : message)}`,
-    `  ${isSameFix ? "Fix" : "Fix, for the first (--json has each)"}: ${printable(fix)}`,
-    ...(command ? [`    ${printable(command)}`] : []),
+    ...(isEachShown ? fixes : fixes.slice(0, 1)).flatMap(({ fix, command }) => [
+      `  ${isEachShown ? "Fix" : "Fix, for the first (--json has each)"}: ${printable(fix)}`,
+      ...(command ? [`    ${printable(command)}`] : []),
+    ]),
     "",
   ].join("\n");
 }

@@ -105,7 +105,7 @@ describe("check --plan", () => {
   it("takes the --allow that its fix names", async () => {
     const file = fileOf({ [HOLD]: null });
     const [{ fix }] = (await checkPlan([file], {})).findings;
-    assert.ok((await checkPlan([file], { strict: true, allow: [/--allow (\S+)\.$/.exec(fix)![1]] })).ok);
+    assert.ok((await checkPlan([file], { strict: true, allow: [/--allow (\S+)\. /.exec(fix)![1]] })).ok);
   });
 
   it("judges several roots together, also of two tools, and keeps their like addresses apart", async () => {

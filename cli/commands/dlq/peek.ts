@@ -144,10 +144,10 @@ function blockOf(group: PeekedGroup, all: readonly PeekedGroup[], flags: PeekFla
 
 function sharedKeysOf({ groups, mixedKeys }: Peek, { quarantined }: PeekFlags, { suggest }: Session): string[] {
   if (mixedKeys === 0) return [];
-  const advice = quarantined ? "send them together" : adviceOnSharedKeys(groups);
+  const advice = quarantined ? "Send them together" : adviceOnSharedKeys(groups);
   return [
     "",
-    `${count(mixedKeys, "key has", "keys have")} several causes, so ${advice}:`,
+    `${count(mixedKeys, "key has", "keys have")} several causes. ${advice}:`,
     `    ${printable(suggest({ command: quarantined ? "restore" : "replay", flags: ["--all"] }))}`,
   ];
 }

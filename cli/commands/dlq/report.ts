@@ -54,7 +54,7 @@ export function titleOf(group: Group, noun: string, all: readonly Group[]): stri
   const { cause = "others", kind, source, blocking } = group;
   const sort = hasNoReason(group) ? "no reason given" : KIND_TITLES[kind].toLowerCase();
   const from = hasSeveralSources(all) ? ` from ${printable(source)}` : "";
-  const blocks = blocking > 0 ? `, which block ${count(blocking, "key")}` : "";
+  const blocks = blocking > 0 ? `, blocking ${count(blocking, "key")}` : "";
   return `${paint("bold", cause)}: ${count(group.count, noun)}${from} (${sort})${blocks}`;
 }
 

@@ -19,10 +19,10 @@ export function notInThePlan(
   const allow = isUnknown(name) ? code : `${code}:${name}`;
   return {
     message: `${verdict.message} ${elsewhere} may supply it.`,
-    cause: `This plan lacks ${what}, without which a poison message is lost. ${elsewhere} may supply them.`,
+    cause: `This plan lacks ${what}, so poison messages may be lost. ${elsewhere} may supply them.`,
     fix:
       `${verdict.fix} If it comes from elsewhere, give that plan as another --plan, ` +
-      `or confirm it with \`reliable-pubsub audit\` and pass --allow ${allow}.`,
+      `or confirm it with \`reliable-pubsub audit\` and pass --allow ${allow}. If you have no other root, add --complete.`,
     isUncertain: true,
   };
 }

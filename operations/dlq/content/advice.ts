@@ -9,7 +9,7 @@ export const KIND_TITLES: Record<ErrorKind, string> = {
   tooLarge: "Too large",
   refused: "Refused by the endpoint",
   staleReference: "Stale reference",
-  unknown: "Not recognised",
+  unknown: "Kind unknown",
 };
 
 export interface Advice {
@@ -72,7 +72,7 @@ export function adviceOnSharedKeys(groups: readonly Group[]): string {
   const first: string[] = [];
   if (groups.some(isForQuarantine)) first.push("quarantine");
   if (groups.some(({ kind }) => kind === "tooLarge")) first.push("split");
-  const sending = first.length > 0 ? `${first.join(" and ")} first, then send the rest` : "send them";
-  const repair = groups.some(({ kind }) => kind === "schema") ? ", adding --transform FILE to repair" : "";
+  const sending = first.length > 0 ? `First ${first.join(" and ")} as above. Then send the rest` : "Send them";
+  const repair = groups.some(({ kind }) => kind === "schema") ? " (add --transform FILE to repair them)" : "";
   return `${sending} together${repair}`;
 }

@@ -21,12 +21,20 @@ export function totalsOf({ counts, seen }: Outcome): string {
   return `${totals.join(", ")}, of ${count(seen, "message")} seen.`;
 }
 
+/** A quarantine names its bucket first, and then the subscriptions whose keys it unblocks. */
+function describeTargets(targets: readonly string[]): string {
+  const [first, ...others] = targets;
+  return first?.startsWith("gs://") && others.length > 0
+    ? `To: ${first}. The consumer of ${others.join(", ")} is told to go on without them.`
+    : `To: ${targets.join(", ")}`;
+}
+
 export function describeOutcome(outcome: AnyOutcome): string[] {
   const { problems, stopped, notFound, overtaking, stragglers, reading, arrivedLater, ties, withoutEventId } = outcome;
   const some = (ids: readonly string[], of: number): string => `${ids.slice(0, 5).join(", ")}${of > 5 ? ", ..." : ""}`;
   const pairs = ties?.examples.map(({ key, ids }) => `${ids.join(" and ")} of key ${key}`) ?? [];
   return present([
-    outcome.targets.length > 0 && `To: ${outcome.targets.join(", ")}`,
+    outcome.targets.length > 0 && describeTargets(outcome.targets),
     stopped && `Stopped early. ${stopped}`,
     ...problems.map(
       ({ result, count: amount, ids, reason }) => `${amount} ${result} (${some(ids, amount)}): ${reason}`,

@@ -21,6 +21,8 @@ export interface Survey {
   /** Whether the subscription has any record, in the span or not. */
   hasRecords: boolean;
   events: number;
+  /** Some of those, so that an operator can reverse what they wrote. */
+  listed: Pick<OrderedRecord, "eventId" | "key">[];
   /** Of those, how many have a record of 0.2.0 or before, which has no key and no publish time. */
   withoutKey: number;
   /** In milliseconds since 1970. */
@@ -32,6 +34,7 @@ export interface Survey {
 }
 
 const KEYS_AT_ONCE = 8;
+const MOST_LISTED = 100_000;
 /** Stands for the keys of all the records that have none. */
 const ANY_KEY = "\0";
 
@@ -45,6 +48,7 @@ export async function survey(
   const found: Survey = {
     hasRecords: false,
     events: 0,
+    listed: [],
     withoutKey: 0,
     oldestPublished: Infinity,
     retentionMs: Infinity,
@@ -52,14 +56,14 @@ export async function survey(
   };
   const keys = new CompactMap(["within", "after"]);
   for await (const page of store.recordsOf(namesOf(identity))) {
-    for (const { ending, key = ANY_KEY, publishedAt, processedAt, expiresAt } of page) {
+    for (const { eventId, ending, key = ANY_KEY, publishedAt, processedAt, expiresAt } of page) {
       found.hasRecords = true;
       if (ending !== "handled") continue;
       found.retentionMs = Math.min(found.retentionMs, +expiresAt - +processedAt);
       if (processedAt < since) continue;
       if (key && until !== END_OF_TIME) keys.set(keys.add(key), processedAt < until ? "within" : "after", 1);
       if (processedAt >= until) continue;
-      found.events++;
+      if (found.events++ < MOST_LISTED) found.listed.push({ eventId, key: key === ANY_KEY ? undefined : key });
       if (publishedAt) found.oldestPublished = Math.min(found.oldestPublished, +publishedAt);
       else found.withoutKey++;
     }

@@ -100,7 +100,7 @@ describe("an incident", () => {
       await world.publish("orders", ...all);
       const blocked = () => store.blockedKeys(`projects/${PROJECT}/subscriptions/billing`);
       await until(async () => (await blocked())[0]?.waiting === 2);
-      assert.match((await world.cli("peek", "billing", "--wait", "0")).stdout, /which block 1 key/);
+      assert.match((await world.cli("peek", "billing", "--wait", "0")).stdout, /blocking 1 key/);
       await quarantine(...world.on("billing", { reason: "r", unblock: true }));
       await until(async () => handled.length === 2 && (await blocked()).length === 0);
       assert.deepEqual([handled, await world.onDrain()], [["k:2", "k:3"], []]);

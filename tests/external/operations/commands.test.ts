@@ -121,8 +121,16 @@ describe("the commands with --store", () => {
     await handle("k", 3, -1);
     const dry = await cli(["rewind", "billing", "--since", "1h", "--dry-run", "--store", url]);
     assert.match(dry.stdout, /3 events will run again[^]*--store postgres:\/\/postgres@127/);
+    const { runAgain } = JSON.parse(
+      (await cli(["rewind", "billing", "--since", "1h", "--dry-run", "--json", "--store", url])).stdout,
+    );
+    assert.deepEqual(
+      runAgain.map(({ key }) => key),
+      ["k", "k", "k"],
+    );
+    for (const { eventId } of runAgain) assert.ok(dry.stdout.includes(`\n  ${eventId}\n`), dry.stdout);
     const done = await cli(["rewind", "billing", "--since", "1h", "--yes", "--store", url]);
-    assert.match(done.stdout, /The consumers go on by themselves/);
+    assert.match(done.stdout, /resume by themselves/);
     assert.equal((await world.take("billing")).length, 3);
   });
 
