@@ -18,5 +18,5 @@ export const cannotTell = (text: string, detail: string): Cell => ({ status: "ca
 export const NOTHING_ON_THE_DRAIN = notApplicable("not reached", "nothing arrived on the drain");
 export const NO_REPLAY_FILTER = notApplicable(
   "no replay filter",
-  "a replay to one subscription needs the filter that a table's rows have",
+  "a replay to one subscription needs the replay filter, which docs/reference/components.md gives",
 );

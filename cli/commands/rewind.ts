@@ -81,7 +81,7 @@ async function goBack(call: Call, since: Date): Promise<void> {
   const done = await act().finally(() => bar?.stop());
   if (json) return printJson({ ok: true, dryRun, ...rewind, ...done });
   const next = store
-    ? "Start any consumers that you stopped. Those that are running resume by themselves."
+    ? "Only the events counted above run again. Running consumers have resumed. If you stopped them, first reverse what those events wrote, and then start them."
     : "Wait a minute for the seek to settle, and start the consumers.";
   const snapshot = shortName(done.snapshot);
   const margin = done.seekTo < rewind.seekTo ? ", a little further, so as to keep every waiting message" : "";

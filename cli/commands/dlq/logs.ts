@@ -64,6 +64,8 @@ function show(result: Logs, session: Session): void {
     print(
       `\nThe messages are still on the subscription. ${entries > 0 ? "Fix" : "Start or scale up"} the consumer, and it will take them.`,
     );
+  else if (entries === 0 && session.connection.emulatorHost)
+    print("\nA sandbox does not collect what your service prints, so look at the service's own output.");
   else if (entries === 0) print("\nIf the consumer logs under another name, give it with --service.");
   print(`\n${result.consoleUrl}`);
 }

@@ -116,7 +116,10 @@ function headlineOf({ drain, groups, seen, complete, reading, twins }: Peek, { q
   const amount = count(total, quarantined ? "quarantined message" : "message");
   const causes = total > 0 ? `, ${count(groups.length, "cause")}` : "";
   const others = seen - total - twins;
-  const rest = present([twins > 0 && count(twins, "twin"), others > 0 && `${others} not selected`]);
+  const rest = present([
+    twins > 0 && `${count(twins, "twin")} (the same event again)`,
+    others > 0 && `${others} not selected`,
+  ]);
   if (complete) return `${drain}: ${amount}${causes}${rest.map((each) => `, and ${each}`).join("")}.`;
   const depth =
     reading?.counted && reading.counted > total ? ` of about ${reading.counted.toLocaleString("en-US")}` : "";

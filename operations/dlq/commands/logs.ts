@@ -3,6 +3,7 @@ import { messageOf } from "../../../text/errors";
 import { readBacklog, tolerate, type Connection } from "../../google";
 import { causeOfError, firstLine, type Cause } from "../content/causes";
 import { Groups, type Group } from "../content/groups";
+import { Twins } from "../ordering/twins";
 import { Previewer } from "../content/preview";
 import { selector } from "../content/selection";
 import { isDrill } from "../letter";
@@ -161,8 +162,9 @@ async function readDrain({ drain, ...lookup }: Lookup, options: ReadOptions): Pr
   if (!drain || deliveryOf(drain) !== "pull") return summary;
   const queue = { ...lookup, drain };
   const isSelected = selector(queue);
+  const events = new Twins(queue);
   const { complete, notes, reading } = await scan(queue, { ...options, command: "logs" }, (letter) => {
-    if (!isSelected(letter) || isDrill(letter)) return true;
+    if (!isSelected(letter) || isDrill(letter) || events.hasSeveral(events.add(letter))) return true;
     summary.oldest = Math.min(summary.oldest, letter.originalTime);
     if (letter.source) summary.sources.add(letter.source);
     groups.add(letter);

@@ -98,8 +98,12 @@ export async function seekTimeByStore(
   if (found.events === 0)
     throw new Error(`${identity} handled no event in that span, so there is nothing to run again`);
   const keepsOrder = target.subscription.ordered && request.keepOrder !== false;
-  if (found.overtakenKeys > 0 && keepsOrder)
-    throw new Error(`${found.overtakenKeys} key(s) have had later events handled since --until. ${GIVE_UP_ORDER}`);
+  if (found.overtakenKeys > 0 && keepsOrder) {
+    const example = found.overtakenExample === undefined ? "" : `, such as ${JSON.stringify(found.overtakenExample)}`;
+    throw new Error(
+      `${found.overtakenKeys} key(s) have had later events handled since --until${example}. ${GIVE_UP_ORDER}`,
+    );
+  }
   if (found.withoutKey > 0 && found.withoutKey < found.events && keepsOrder)
     throw new Error(
       "that span has records from before 0.3.0, which name no key, and newer ones, whose events would go ahead of those. " +

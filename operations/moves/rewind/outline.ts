@@ -2,7 +2,6 @@
 import { readMetric, tolerate } from "../../google";
 import type { ServiceStore } from "../../store/service-store";
 import type { Request, Target } from "./checks";
-import type { Survey } from "./places";
 import type { SetAside } from "./set-aside";
 
 export interface RewindOptions extends Request {
@@ -35,8 +34,8 @@ export interface Rewind {
   /** With a store: how many events run again, and how many keys first need their dead letter dealt with. */
   readonly events?: number;
   readonly blockedKeys?: number;
-  /** Up to 100,000 of those events. Missing where an earlier command began this rewind. */
-  readonly runAgain?: Survey["listed"];
+  /** Up to 100,000 of those events, in the order in which they were handled. Missing where an earlier command began this rewind. */
+  readonly runAgain?: readonly { readonly eventId: string; readonly key?: string }[];
   /** Set if an earlier command began this rewind. One that is finished only seeks again, for events that have not come. */
   readonly earlier?: "unfinished" | "finished";
   /** Events that were quarantined or split. Only a store keeps them from running again. */

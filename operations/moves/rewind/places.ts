@@ -21,8 +21,8 @@ export interface Survey {
   /** Whether the subscription has any record, in the span or not. */
   hasRecords: boolean;
   events: number;
-  /** Some of those, so that an operator can reverse what they wrote. */
-  listed: Pick<OrderedRecord, "eventId" | "key">[];
+  /** Some of those, in the order in which they were handled, so that an operator can reverse what they wrote. */
+  listed: Pick<OrderedRecord, "eventId" | "key" | "order">[];
   /** Of those, how many have a record of 0.2.0 or before, which has no key and no publish time. */
   withoutKey: number;
   /** In milliseconds since 1970. */
@@ -31,6 +31,7 @@ export interface Survey {
   retentionMs: number;
   /** How many keys have, or may have, an event in the span and another that was handled after it. */
   overtakenKeys: number;
+  overtakenExample?: string;
 }
 
 const KEYS_AT_ONCE = 8;
@@ -56,14 +57,18 @@ export async function survey(
   };
   const keys = new CompactMap(["within", "after"]);
   for await (const page of store.recordsOf(namesOf(identity))) {
-    for (const { eventId, ending, key = ANY_KEY, publishedAt, processedAt, expiresAt } of page) {
+    for (const { eventId, order, ending, key = ANY_KEY, publishedAt, processedAt, expiresAt } of page) {
       found.hasRecords = true;
       if (ending !== "handled") continue;
       found.retentionMs = Math.min(found.retentionMs, +expiresAt - +processedAt);
       if (processedAt < since) continue;
-      if (key && until !== END_OF_TIME) keys.set(keys.add(key), processedAt < until ? "within" : "after", 1);
+      if (key && until !== END_OF_TIME) {
+        const row = keys.add(key);
+        keys.set(row, processedAt < until ? "within" : "after", 1);
+        if (key !== ANY_KEY && keys.get(row, "within") && keys.get(row, "after")) found.overtakenExample ??= key;
+      }
       if (processedAt >= until) continue;
-      if (found.events++ < MOST_LISTED) found.listed.push({ eventId, key: key === ANY_KEY ? undefined : key });
+      if (found.events++ < MOST_LISTED) found.listed.push({ eventId, order, key: key === ANY_KEY ? undefined : key });
       if (publishedAt) found.oldestPublished = Math.min(found.oldestPublished, +publishedAt);
       else found.withoutKey++;
     }
@@ -71,6 +76,7 @@ export async function survey(
   for (let row = 0; row < keys.size; row++) {
     if (keys.get(row, "after") && (keys.get(row, "within") || found.withoutKey)) found.overtakenKeys++;
   }
+  found.listed.sort((a, b) => Number(a.order - b.order));
   return found;
 }
 

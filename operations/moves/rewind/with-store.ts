@@ -41,7 +41,7 @@ export class StoreRewind {
         ...(await outlineOf(target, found.seekTo)),
         events: isFinished ? awaited : found.events,
         blockedKeys: keys.filter(({ released }) => !released).length,
-        runAgain: "listed" in found ? found.listed : undefined,
+        runAgain: "listed" in found ? found.listed.map(({ eventId, key }) => ({ eventId, key })) : undefined,
         earlier: earlier && (isFinished ? "finished" : "unfinished"),
         setAside: await this.setAside(found.seekTo),
         warnings: found.withoutKey > 0 ? [RETENTION_WARNING, OLD_RECORDS] : [RETENTION_WARNING],

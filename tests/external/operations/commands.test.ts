@@ -128,9 +128,11 @@ describe("the commands with --store", () => {
       runAgain.map(({ key }) => key),
       ["k", "k", "k"],
     );
+    const ids = runAgain.map(({ eventId }) => eventId);
+    assert.deepEqual(ids, ids.toSorted());
     for (const { eventId } of runAgain) assert.ok(dry.stdout.includes(`\n  ${eventId}\n`), dry.stdout);
     const done = await cli(["rewind", "billing", "--since", "1h", "--yes", "--store", url]);
-    assert.match(done.stdout, /resume by themselves/);
+    assert.match(done.stdout, /Running consumers have resumed/);
     assert.equal((await world.take("billing")).length, 3);
   });
 

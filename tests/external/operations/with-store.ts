@@ -231,7 +231,7 @@ export function operationTests(open: () => Promise<ServiceStore>) {
       const until = new Date();
       await publish("a:1");
       await settle();
-      await assert.rejects(rewind(since, { until }), /1 key\(s\) have had later events.*--no-keep-order/);
+      await assert.rejects(rewind(since, { until }), /1 key\(s\) have had later events.*such as ".*--no-keep-order/);
       await assert.rejects(rewind(new Date()), /handled no event in that span/);
       await world.connection.pubsub.topic("orders").setMetadata({ messageRetentionDuration: { seconds: 600 } });
       await assert.rejects(rewind(since), /can go back 10m.*an event of that span was published/);

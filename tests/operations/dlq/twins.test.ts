@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { discard } from "../../../operations/dlq/commands/discard";
+import { logs } from "../../../operations/dlq/commands/logs";
 import { peek } from "../../../operations/dlq/commands/peek";
 import { quarantine } from "../../../operations/dlq/commands/quarantine";
 import { replay } from "../../../operations/dlq/commands/replay";
@@ -15,6 +16,8 @@ describe("twin dead letters", () => {
     await world.seed([twin, twin, { ...twin, source: "shipping" }]);
     const { groups, twins } = await peek(...world.on("billing"));
     assert.deepEqual([groups.map(({ count, blocking }) => [count, blocking]), twins], [[[1, 1]], 1]);
+    const logged = await logs(...world.on("billing"));
+    assert.deepEqual([logged.deadLetters, logged.groups.map(({ blocking }) => blocking)], [1, [1]]);
   });
 
   it("go together when the later one is split, so that no replay sends the whole", async () => {
