@@ -139,7 +139,7 @@ describe("PostgreSQL needs no care", () => {
     await store.createTable();
     await db.pool.query("UPDATE pg_index SET indisvalid = false WHERE indexrelid = 'cut_expires_at_idx'::regclass");
     await store.createTable();
-    assert.equal(await count("pg_index WHERE indrelid = 'cut'::regclass AND indisvalid"), 2);
+    assert.equal(await count("pg_index WHERE indrelid = 'cut'::regclass AND indisvalid"), 3);
   });
 
   // `RECORDS=1500000` gives the size at which one statement no longer fits in the timeout.
