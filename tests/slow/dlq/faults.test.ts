@@ -6,7 +6,7 @@ import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { consume, PermanentError } from "../../../client";
-import { ownAttributes, SPLIT_PARTS, type OutgoingMessage } from "../../../client/attributes";
+import { ownAttributes, RESTORE, SPLIT_PARTS, type OutgoingMessage } from "../../../client/attributes";
 import { drill } from "../../../operations/dlq/commands/drill";
 import { DRILL_ATTRIBUTE, DRILL_BODY } from "../../../operations/dlq/letter";
 import { quarantine } from "../../../operations/dlq/commands/quarantine";
@@ -39,7 +39,9 @@ const folder = tempFolder({ "fix.js": `module.exports = ${String(repair)}` });
 
 const print = ({ data, orderingKey = "", attributes: all }: OutgoingMessage) =>
   JSON.stringify([
-    Object.entries(ownAttributes(all)).sort(([a], [b]) => (a < b ? -1 : 1)),
+    Object.entries(ownAttributes(all))
+      .filter(([name]) => name !== RESTORE)
+      .sort(([a], [b]) => (a < b ? -1 : 1)),
     orderingKey,
     Buffer.from(data).toString("hex"),
   ]);
