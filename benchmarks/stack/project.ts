@@ -50,7 +50,7 @@ export function writeProject(folder: string, rows: number): void {
     mkdirSync(dirname(join(folder, file)), { recursive: true });
     writeFileSync(join(folder, file), text);
   }
-  for (const source of ["components", "model", "table", "text"])
+  for (const source of ["client", "components", "model", "table", "text"])
     cpSync(join(ROOT, source), join(folder, "clone", source), { recursive: true });
   symlinkSync(join(ROOT, "node_modules"), join(folder, "node_modules"), "junction");
   symlinkSync(join(ROOT, "dist/components"), join(folder, "components"), "junction");
