@@ -86,7 +86,11 @@ export function Chart({
     plot.current = chart;
     const resizing = new ResizeObserver(() => chart.setSize({ width: element.clientWidth, height: HEIGHT }));
     resizing.observe(element);
+    const theme = matchMedia("(prefers-color-scheme: dark)");
+    const redraw = (): void => chart.redraw();
+    theme.addEventListener("change", redraw);
     return () => {
+      theme.removeEventListener("change", redraw);
       resizing.disconnect();
       chart.destroy();
     };
