@@ -137,7 +137,11 @@ describe("pushHandler's deadlines", () => {
       await pass(5000);
       assert.deepEqual(warnings, []);
       await pass(1100);
-      assert.match(warnings.join(), /"slow:1" has outlasted the ack deadline of 60 s.*Raise the row's ackDeadline/);
+      // Only the first of the three running handlers is named, and real time decides which that is.
+      assert.match(
+        warnings.join(),
+        /"(slow|hung|stuck):1" has outlasted the ack deadline of 60 s.*Raise the row's ackDeadline/,
+      );
       slow.open();
       await pass(539_000);
       assert.deepEqual([answers.slow, answers.hung, signals.at(-1)!.aborted], [204, undefined, false]);
