@@ -77,7 +77,8 @@ export class Tofu implements Tool {
   async apply() {
     if (!this.isReady) await this.plan();
     const { code } = await this.tofu("apply", "-parallelism=64", "tfplan");
-    if (code !== 0) await this.ok("apply", "-parallelism=64", "-auto-approve");
+    // A refresh would put back a grant that the plan under test has lost.
+    if (code !== 0) await this.ok("apply", "-parallelism=64", "-auto-approve", "-refresh=false");
   }
 }
 
