@@ -186,8 +186,8 @@ export class Intake<Transaction> {
     const size = Math.min(share, proven, this.inTime, LIMITS.messagesPerRequest);
     const wanted = Math.min(room, Math.max(window - moving.messages, idleSlots)) - this.asked;
     if (wanted >= size) return size;
-    // A smaller pull is worth its cost only to keep handlers busy.
-    return this.calls.size === 0 && moving.keys < 2 * concurrency ? wanted : 0;
+    // A smaller pull is worth its cost only while a handler is idle.
+    return this.calls.size === 0 && idleSlots > 0 ? wanted : 0;
   }
 
   /** How much more the limits allow. Waiting messages count only as far as they exceed their own limits. */

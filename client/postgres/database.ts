@@ -85,12 +85,12 @@ export class Database<Transaction = unknown> {
   ): Promise<Result> {
     let guard: Guard | undefined;
     const failure: Failure = (session, error) => (guard?.wasUsed ? handlerFailure : ownFailure)(session, error);
-    const guarded = (begun: Begun): Promise<Result> => {
-      const own = new Guard(begun.session, attempt);
+    const guarded = ({ session, opened }: Begun): Promise<Result> => {
+      const own = new Guard(session, attempt);
       guard = own;
       // The commit is inside the library's transaction, so that its hooks for after a commit run after the real one.
       const inLibrary = async (transaction: Transaction): Promise<Result> =>
-        commit(begun.session, await work({ ...begun, handle: (handler) => own.around(() => handler(transaction)) }));
+        commit(session, await work({ session, opened, handle: (handler) => own.around(() => handler(transaction)) }));
       return own.inLibrary((client) => this.adapter.transactionOn(client, inLibrary));
     };
     return this.forHandlers.with(1, () =>

@@ -89,7 +89,7 @@ function completed(found: Found, { message }: Turn, draft: Draft): Decision {
   const isPartTaken = partOf(message) && (draft.join || ["handled", "deadLettered"].includes(draft.outcome));
   const change = isPartTaken && found.original?.ending !== "split" ? { ...draft, splitsOriginal: true } : draft;
   if (state && !unlessFree(state)) return { ...change, state: null, isReleased: false };
-  return { ...change, isReleased: mayRun(state) };
+  return { isReleased: mayRun(state), ...change };
 }
 
 function deliveredOutOfTurn(found: Found, turn: Turn): Draft | undefined {

@@ -114,8 +114,11 @@ function unlessKeyHeld(error: unknown): undefined {
 
 /** An event without a key is saved by itself, under its own ID. */
 function recordOf({ record, keyId = record.id }: Task, message: IncomingMessage): KeyedRecord {
-  const about = { key: message.orderingKey ?? "", publishedAt: message.publishTime };
+  const { id, subscription, eventId, formerId } = record;
+  const { orderingKey: key = "", publishTime: publishedAt } = message;
   const part = partOf(message);
-  const original = part && { ...eventRecord(record.subscription, part.original), ...about };
-  return { ...record, ...about, keyId, original, fingerprint: fingerprintOf(message) };
+  const original = part && { ...eventRecord(subscription, part.original), key, publishedAt };
+  const fingerprint = fingerprintOf(message);
+  // Spreading `record` would give each event an object of a new shape, which slows all that reads it.
+  return { id, subscription, eventId, formerId, key, publishedAt, keyId, original, fingerprint };
 }
