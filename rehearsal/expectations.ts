@@ -56,8 +56,10 @@ export function expectations(deployment: Deployment, tables: readonly ResolvedTa
   const successorOf = successorAmong(all);
   const alertsOn = expectedAlerts(ofTables, deployment);
   const holdersOf = expectedHolders(ofTables, deployed);
+  // A drain is still one if the sandbox did not take its source.
+  const whole = new Context({ ...deployed, subscriptions: [...all, ...deployment.notDeployed] }, context.facts);
   const isDrain = (each: Subscription): boolean =>
-    each.row ? each.row.role === "drain" : context.isDrain(each) === true;
+    each.row ? each.row.role === "drain" : whole.isDrain(each) === true;
 
   return all
     .filter((each) => !isDrain(each))

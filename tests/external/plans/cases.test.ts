@@ -1,8 +1,9 @@
-// Each case is one configuration, whose header says what `check` finds and says, and what `rehearse` observes.
+// Each case is one configuration, and expected.yaml has what `check` and `rehearse` must make of it.
 // TABLE_CASES names another folder like ../stack/cases.
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import { parse } from "yaml";
 import { rehearse } from "../../../rehearsal";
 import { readPlanToRehearse } from "../../../rehearsal/reading";
 import { checkPlan } from "../../../review/check-plan";
@@ -18,6 +19,8 @@ const CASES = [join(__dirname, "../stack/cases"), process.env.TABLE_CASES ?? []]
   )
   .filter((file) => file.endsWith(".tf"))
   .map((file) => ({ name: basename(file, ".tf"), text: readFileSync(file, "utf8") }));
+
+const EXPECTED = parse(readFileSync(join(__dirname, "expected.yaml"), "utf8"));
 
 /** The plan that one module would have by itself. */
 function only(module: string, plan: any) {
@@ -41,30 +44,26 @@ describe("other people's configurations", () => {
     });
   });
 
-  for (const { name, text } of CASES) {
-    it(`get the result that the header calls right: ${name}`, async () => {
-      const lines = (key: string) => [...text.matchAll(new RegExp(`^# ${key}: (.*)`, "gm"))].map(([, line]) => line);
-      const listed = (key: string) =>
-        lines(key)[0]
-          .split(", ")
-          .filter((each) => each !== "nothing")
-          .sort();
+  for (const { name } of CASES) {
+    it(`get their expected result: ${name}`, async () => {
+      const { finds, says = [], plays } = EXPECTED[name] ?? {};
+      assert.ok(finds && plays, `add ${name}, with its finds and plays, to tests/external/plans/expected.yaml`);
       const file = join(tempFolder({ "plan.json": JSON.stringify(only(name, plan)) }), "plan.json");
 
       const { findings } = await checkPlan([file], {});
       const found = findings.map(({ severity, code, address }) => `${severity} ${code} ${address?.split(/[.[]/)[3]}`);
-      assert.deepEqual([...new Set(found)].sort(), listed("Finds"));
+      assert.deepEqual([...new Set(found)].sort(), finds.toSorted());
       const said = findings.map(({ message, fix }) => `${message} ${fix}`).join("\n");
-      for (const words of lines("Says")) assert.ok(said.includes(words), `${words}\n${said}`);
+      for (const words of says) assert.ok(said.includes(words), `${words}\n${said}`);
       assert.doesNotMatch(said, /⟨/);
 
       const { rows } = await rehearse((await readPlanToRehearse([file])).reading);
-      const observed = rows.flatMap(({ subscription, cells }) =>
-        (["deadLetter", "depthAlert", "ageAlert"] as const)
-          .filter((column) => cells[column].status !== "not-applicable")
-          .map((column) => `${subscription.split(".").at(-1)} ${column} ${cells[column].status}`),
-      );
-      assert.deepEqual(observed.sort(), listed("Plays"));
+      const observed = rows.map(({ subscription, cells }) => {
+        const statuses = ["deadLetter", "depthAlert", "ageAlert"].map((column) => [column, cells[column].status]);
+        const applicable = statuses.filter(([, status]) => status !== "not-applicable");
+        return [subscription.split(".").at(-1), Object.fromEntries(applicable)];
+      });
+      assert.deepEqual(Object.fromEntries(observed), plays);
     });
   }
 });

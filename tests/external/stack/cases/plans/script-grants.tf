@@ -1,7 +1,4 @@
 # A script gives the agent the grant that the plan lacks.
-# Finds: warning unwatched-drain hold, unknown missing-grant work
-# Says: the script of module.script-grants.terraform_data.ack may supply it
-# Plays: work deadLetter cannot-tell
 
 resource "google_pubsub_topic" "bin" { name = "bin" }
 
