@@ -3,7 +3,7 @@ import { AGE_METRICS, AlertIndex, seriesOf } from "../model/alerts/watchers";
 import { groupBy } from "../model/group-by";
 import { findingsIn, type Finding } from "../model/judge";
 import { shortName } from "../model/paths";
-import { byPath, type Subscription } from "../model/topology";
+import { byPath, queueOf, type Subscription } from "../model/topology";
 import { replaceUnknowns } from "../model/unknown";
 import { topologyIn, type Reading } from "../review/program";
 import { cannotTell, type Cell, type Column } from "./cells";
@@ -52,7 +52,7 @@ export class Doubts {
     if (whetherQueued && cell.text === "no queue") return cannotTell("not known", whetherQueued.message);
     if (column === "depthAlert") {
       const isUnwatched = findings.some(({ code, severity }) => code === "unwatched-drain" && severity === "warning");
-      return drain && !depthAlert && cell.text === "off" && !isUnwatched ? NOT_PLAYED : undefined;
+      return queueOf(intended) && drain && !depthAlert && cell.text === "off" && !isUnwatched ? NOT_PLAYED : undefined;
     }
     if (column !== "deadLetter" || findings.some(({ severity }) => severity === "error")) return undefined;
     const hasFailed = cell.status === "failed";

@@ -61,6 +61,15 @@ function* topicsAmong(parameters: unknown): Iterable<[Neighbour["does"], topic: 
   }
 }
 
+/** The paths of the subscriptions that Dataflow jobs read. */
+export function jobInputsIn(resources: readonly Declared[]): string[] {
+  return resources.flatMap((job) => {
+    const isJob = job.type === TYPES.dataflowJob || job.type === TYPES.flexJob;
+    const input = isJob && fieldAt(job.inputs, "parameters.inputSubscription");
+    return typeof input === "string" ? pathOf(inputsOf(job).project, "subscriptions", input) : [];
+  });
+}
+
 function isLogSink(type: string): boolean {
   return /^gcp:logging\/\w+Sink:/.test(type);
 }

@@ -3,7 +3,7 @@ import type { Json } from "../fields";
 import type { Declaration, Declared } from "../topology";
 import { isUnknown, SECRET, unknownFrom } from "../unknown";
 import { TYPES } from "./declared";
-import { linkedValues } from "./links";
+import { linkedValues, withoutGuessedLoop } from "./links";
 import { addressOfUrn, marked } from "./pulumi-values";
 import { mayChangePubsub, NotAPlan, type ToolPlan } from "./tool-plan";
 
@@ -73,9 +73,10 @@ export function readPreview(preview: Preview): ToolPlan {
     dependencies.set(urn, newState.propertyDependencies);
   }
 
-  const linked = [...after].map(([urn, each]) =>
-    withLinks(each, (key) => dependencies.get(urn)?.[key]?.map((other) => after.get(other))),
-  );
+  const linked = [...after].map(([urn, each]) => {
+    const behind = (key: string) => dependencies.get(urn)?.[key]?.map((other) => after.get(other));
+    return withoutGuessedLoop(withLinks(each, behind), each, after.values());
+  });
   const error = diagnostics.find(({ severity }) => severity === "error");
   const hasNative = states.some(({ type }) => type.startsWith("google-native:pubsub"));
   return {

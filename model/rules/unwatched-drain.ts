@@ -9,6 +9,7 @@ import { watchersOf } from "./support/facts";
 import { defineRule, unread, type Verdict } from "./support/rule";
 
 const PUBLISH_METRICS = ["send_message_operation_count", "send_request_count", "message_sizes"];
+const NOTHING_WAITS = "watches a backlog, which a working export to BigQuery does not have";
 const ADD_AN_ALERT = { terraform: "Add a google_monitoring_alert_policy", pulumi: "Add a gcp.monitoring.AlertPolicy" };
 
 /** An alert's condition that may notice a dead letter. */
@@ -53,13 +54,20 @@ function lookoutsOf(
   const watching = (series: Series, measure: "count" | "age"): Answer<Lookout>[] =>
     watchersOf(series, facts).map((each) => (isUnseen(each) ? each : withFlaw(each, measure, retention)));
   const topic = topics.get(path) ?? { path, name: shortName(path), labels: {} };
+  // The metrics by region exist for a topic too, and show what its subscriptions hold.
+  const backlogOf = (drain: Subscription, metrics: readonly string[]): Series[] =>
+    metrics.flatMap((metric) =>
+      (metric.endsWith("_by_region") ? [drain, topic] : [drain]).map((each) => seriesOf(each, metric)),
+    );
   return {
     atQueue: [
       ...PUBLISH_METRICS.flatMap((metric) => watching(seriesOf(topic, metric, "success"), "count")),
-      ...drains.flatMap((drain) => [
-        ...DEPTH_METRICS.flatMap((metric) => watching(seriesOf(drain, metric), "count")),
-        ...AGE_METRICS.flatMap((metric) => watching(seriesOf(drain, metric), "age")),
-      ]),
+      ...drains.flatMap((drain) =>
+        [
+          ...backlogOf(drain, DEPTH_METRICS).flatMap((series) => watching(series, "count")),
+          ...backlogOf(drain, AGE_METRICS).flatMap((series) => watching(series, "age")),
+        ].map((each) => (drain.bigquery && !isUnseen(each) ? { ...each, flaw: NOTHING_WAITS } : each)),
+      ),
     ],
     atEachSource: sources.map((source) => watching(seriesOf(source, "dead_letter_message_count", "success"), "count")),
   };

@@ -45,9 +45,9 @@ describe("rehearse --plan", () => {
     assert.deepEqual([seen[2], ok], ["passed", true]);
   });
 
-  it("takes an export for a drain, on which no depth alert can be shown to open", async () => {
+  it("takes an export for a drain, on which a depth alert watches nothing", async () => {
     const { seen } = await play({ [HOLD]: { bigquery_config: [{ table: "demo-shop.raw.bin" }] } });
-    assert.deepEqual(seen, ["passed", "cannot-tell", "not-applicable"]);
+    assert.deepEqual(seen, ["passed", "not-applicable", "not-applicable"]);
   });
 
   it("cannot tell about a drain that the plan lacks, and fails for it if the plan is complete", async () => {

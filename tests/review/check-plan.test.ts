@@ -175,6 +175,46 @@ describe("check --plan", () => {
     assert.deepEqual([...new Set(findings.map(({ severity }) => severity))], ["unknown"]);
   });
 
+  // This type is only in the provider google-beta, so no case of the external tests can plan it.
+  it("takes a service identity for the agent, if its service is Pub/Sub", async () => {
+    const withIdentityOf = async (service: string) => {
+      const references = ["google_project_service_identity.it.email", "google_project_service_identity.it"];
+      const resources = [{ address: `google_${ACK}`, expressions: { member: { references } } }];
+      const edits = { [ACK]: { member: UNKNOWN }, "project_service_identity.it": { service, email: UNKNOWN } };
+      const plan = { ...terraformPlan(edited(SOUND, edits)), configuration: { root_module: { resources } } };
+      return brief(await checkPlan([planFile(plan)], { complete: true }));
+    };
+    assert.deepEqual(await withIdentityOf("pubsub.googleapis.com"), []);
+    assert.deepEqual(await withIdentityOf("eventarc.googleapis.com"), ["error missing-grant work"]);
+  });
+
+  it("finds a loop in a preview only if no other topic's ID begins with that of the source's topic", async () => {
+    const urnOf = (name: string) => `urn:pulumi:prod::shop::any::${name}`;
+    const step = (name: string, type: string, inputs: object = {}, propertyDependencies?: object) => ({
+      op: "create",
+      urn: urnOf(name),
+      newState: {
+        urn: urnOf(name),
+        type,
+        custom: true,
+        inputs: { project: "demo-shop", name, ...inputs },
+        propertyDependencies,
+      },
+    });
+    const policy = { topic: "jobs", deadLetterPolicy: { deadLetterTopic: "04da6b54-80e4-46f7-96ec-b56ff0331ba9" } };
+    const errorsBeside = async (other: string) => {
+      const steps = [
+        ...["jobs", other].map((name) => step(name, "gcp:pubsub/topic:Topic")),
+        step("work", "gcp:pubsub/subscription:Subscription", policy, { deadLetterPolicy: [urnOf("jobs")] }),
+      ];
+      return brief(await checkPlan([planFile({ steps })], {})).filter((each) => each.startsWith("error"));
+    };
+    assert.deepEqual(
+      [await errorsBeside("mail"), await errorsBeside("jobs-dlq")],
+      [["error dead-letter-loop work"], []],
+    );
+  });
+
   it("does not quote a secret that is a label's key", async () => {
     const plan = terraformPlan(edited(SOUND, { [WORK]: { labels: { "Project X": "yes" } } }));
     const configuration = { root_module: { variables: { code: { sensitive: true } } } };

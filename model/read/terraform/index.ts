@@ -3,7 +3,7 @@ import { fieldAt, type Json } from "../../fields";
 import type { Declaration, Declared } from "../../topology";
 import { unknownFrom } from "../../unknown";
 import { TYPES } from "../declared";
-import { linkedValues } from "../links";
+import { linkedValues, withoutGuessedLoop } from "../links";
 import { NotAPlan, type ToolPlan } from "../tool-plan";
 import { Configuration, sourceBlockOf } from "./configuration";
 import type { ResourceChange, StateModule, StateResource, TerraformPlan } from "./json";
@@ -94,13 +94,17 @@ export function readTerraformPlan(plan: TerraformPlan): ToolPlan {
   const [unplanned] = managed.length === 0 && !plan.complete ? configuration.unplanned() : [];
   const remaining = changes.filter(({ change, deposed }) => change.after && !deposed);
   // An unknown ID is filled in from the resource that it refers to, so each resource is read twice.
-  const unlinked = new Map(remaining.map((each) => [each.address, planned(each)]));
+  const firstReadings = remaining.map((each) => [each, planned(each)] as const);
+  const unlinked = new Map(firstReadings.map(([{ address }, first]) => [address, first]));
+  const linked = firstReadings.map(([each, first]) =>
+    withoutGuessedLoop(planned(each, unlinked), first, unlinked.values()),
+  );
   return {
     tool: "terraform",
     before: changes
       .filter(({ change }) => change.before)
       .map((each) => declare(each, { value: each.change.before, sensitive: each.change.before_sensitive }, String)),
-    after: [...remaining.map((each) => planned(each, unlinked)), ...projectsLookedUp(state, text)],
+    after: [...linked, ...projectsLookedUp(state, text)],
     lacks: unplanned ?? (plan.complete === false ? "some resources" : undefined),
     scripts: configuration.scripts(),
     failure: plan.errored ? "the plan is marked as errored; its own output says why" : undefined,

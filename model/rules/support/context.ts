@@ -3,7 +3,7 @@ import type { Maybe } from "../../alerts/selectors";
 import { AlertIndex } from "../../alerts/watchers";
 import { groupBy, type NonEmpty } from "../../group-by";
 import { shortName } from "../../paths";
-import { neighboursIn, type Neighbour } from "../../read/neighbours";
+import { jobInputsIn, neighboursIn, type Neighbour } from "../../read/neighbours";
 import {
   byPath,
   byQueue,
@@ -62,6 +62,8 @@ export class Context {
   readonly scripts: readonly string[];
   /** Functions, sinks and jobs, by the path of the topic that they use. */
   readonly neighbours: ReadonlyMap<string, readonly Neighbour[]>;
+  /** The paths of the subscriptions that Dataflow jobs read. */
+  readonly jobInputs: ReadonlySet<string>;
   readonly queues: readonly Queue[];
   /** Subscriptions by the path of the topic that they read. */
   readonly readers: ReadonlyMap<string, readonly Subscription[]>;
@@ -95,6 +97,7 @@ export class Context {
     this.scripts = scripts;
     const neighbours = neighboursIn(others);
     this.neighbours = groupBy(neighbours, ({ topic }) => topic);
+    this.jobInputs = new Set(jobInputsIn(others));
     const attached = subscriptions.filter(({ detached }) => !detached);
     this.readers = groupBy(attached, ({ topic }) => topic);
     this.sources = byQueue(subscriptions);
