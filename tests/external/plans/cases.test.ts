@@ -2,7 +2,7 @@
 // TABLE_CASES names another folder like ../stack/cases.
 import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { join } from "node:path";
 import { parse } from "yaml";
 import { rehearse } from "../../../rehearsal";
 import { readPlanToRehearse } from "../../../rehearsal/reading";
@@ -10,15 +10,13 @@ import { checkPlan } from "../../../review/check-plan";
 import { tempFolder } from "../../support/project";
 import { firstPlan } from "./tools";
 
-const CASES = [join(__dirname, "../stack/cases"), process.env.TABLE_CASES ?? []]
-  .flat()
-  .flatMap((folder) =>
-    readdirSync(join(folder, "plans"), { recursive: true, encoding: "utf8" }).map((file) =>
-      join(folder, "plans", file),
-    ),
-  )
-  .filter((file) => file.endsWith(".tf"))
-  .map((file) => ({ name: basename(file, ".tf"), text: readFileSync(file, "utf8") }));
+/** A case is NAME.tf, or a folder NAME if it has modules. Each file goes to its path in the one root. */
+const FILES = [join(__dirname, "../stack/cases"), process.env.TABLE_CASES ?? []].flat().flatMap((folder) =>
+  readdirSync(join(folder, "plans"), { recursive: true, encoding: "utf8" })
+    .filter((file) => file.endsWith(".tf"))
+    .map((file) => [file.replace(/^([^/]+)\.tf$/, "$1/main.tf"), readFileSync(join(folder, "plans", file), "utf8")]),
+);
+const CASES = [...new Set(FILES.map(([path]) => path.split("/")[0]))];
 
 const EXPECTED = parse(readFileSync(join(__dirname, "expected.yaml"), "utf8"));
 
@@ -28,10 +26,16 @@ function only(module: string, plan: any) {
   const states = plan.prior_state?.values.root_module.child_modules ?? [];
   return {
     planned_values: {},
-    resource_changes: plan.resource_changes.filter((each) => each.module_address === address),
+    resource_changes: plan.resource_changes.filter((each) => each.address.startsWith(`${address}.`)),
     prior_state: { values: { root_module: states.find((each) => each.address === address) } },
     configuration: { root_module: { module_calls: { [module]: plan.configuration.root_module.module_calls[module] } } },
   };
+}
+
+/** The instances of one block count once. */
+function brief(findings: readonly any[]) {
+  const nameIn = (address: string) => /google_\w+\.(\w+)/.exec(address)?.[1];
+  return [...new Set(findings.map(({ severity, code, address }) => `${severity} ${code} ${nameIn(address)}`))].sort();
 }
 
 describe("other people's configurations", () => {
@@ -39,20 +43,25 @@ describe("other people's configurations", () => {
   // They are modules of one root, so that OpenTofu runs once.
   before(async () => {
     plan = await firstPlan({
-      "main.tf": CASES.map(({ name }) => `module "${name}" { source = "./${name}" }`).join("\n"),
-      ...Object.fromEntries(CASES.map(({ name, text }) => [`${name}/main.tf`, text])),
+      "main.tf": CASES.map((name) => `module "${name}" { source = "./${name}" }`).join("\n"),
+      ...Object.fromEntries(FILES),
     });
   });
 
-  for (const { name } of CASES) {
+  for (const name of CASES) {
     it(`get their expected result: ${name}`, async () => {
-      const { finds, says = [], plays } = EXPECTED[name] ?? {};
+      const { finds, errorsIfComplete = [], says = [], plays } = EXPECTED[name] ?? {};
       assert.ok(finds && plays, `add ${name}, with its finds and plays, to tests/external/plans/expected.yaml`);
       const file = join(tempFolder({ "plan.json": JSON.stringify(only(name, plan)) }), "plan.json");
 
       const { findings } = await checkPlan([file], {});
-      const found = findings.map(({ severity, code, address }) => `${severity} ${code} ${address?.split(/[.[]/)[3]}`);
-      assert.deepEqual([...new Set(found)].sort(), finds.toSorted());
+      assert.deepEqual(brief(findings), finds.toSorted());
+      const added: string[] = errorsIfComplete.map((each) => `error ${each}`);
+      const errorsAmong = (all: string[]) => all.filter((each) => each.startsWith("error"));
+      assert.deepEqual(
+        errorsAmong(brief((await checkPlan([file], { complete: true })).findings)),
+        [...errorsAmong(finds), ...added].sort(),
+      );
       const said = findings.map(({ message, fix }) => `${message} ${fix}`).join("\n");
       for (const words of says) assert.ok(said.includes(words), `${words}\n${said}`);
       assert.doesNotMatch(said, /⟨/);

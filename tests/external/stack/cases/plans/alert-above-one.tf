@@ -1,0 +1,38 @@
+# The alert finds the topic by its system label, and a lone dead letter does not open it.
+
+resource "google_pubsub_topic" "bin" { name = "bin" }
+
+resource "google_pubsub_subscription" "work" {
+  name  = "work"
+  topic = "projects/demo-shop/topics/jobs"
+  expiration_policy { ttl = "" }
+  retry_policy { minimum_backoff = "10s" }
+  dead_letter_policy { dead_letter_topic = google_pubsub_topic.bin.id }
+}
+
+resource "google_pubsub_subscription" "hold" {
+  name  = "hold"
+  topic = google_pubsub_topic.bin.id
+  expiration_policy { ttl = "" }
+}
+
+resource "google_project_iam_member" "agent" {
+  project = "demo-shop"
+  role    = "roles/pubsub.editor"
+  member  = "serviceAccount:service-7@gcp-sa-pubsub.iam.gserviceaccount.com"
+}
+
+resource "google_monitoring_alert_policy" "watch" {
+  display_name          = "watch"
+  combiner              = "OR"
+  notification_channels = ["projects/demo-shop/notificationChannels/1"]
+  conditions {
+    display_name = "watch"
+    condition_threshold {
+      filter          = "metric.type=\"pubsub.googleapis.com/topic/send_request_count\" resource.type=\"pubsub_topic\" metadata.system_labels.\"name\"=\"bin\""
+      comparison      = "COMPARISON_GT"
+      duration        = "60s"
+      threshold_value = 1
+    }
+  }
+}

@@ -1,0 +1,29 @@
+# The agent has a custom role of the same plan.
+
+resource "google_pubsub_topic" "bin" { name = "bin" }
+
+resource "google_pubsub_subscription" "work" {
+  name  = "work"
+  topic = "projects/demo-shop/topics/jobs"
+  expiration_policy { ttl = "" }
+  retry_policy { minimum_backoff = "10s" }
+  dead_letter_policy { dead_letter_topic = google_pubsub_topic.bin.id }
+}
+
+resource "google_pubsub_subscription" "hold" {
+  name  = "hold"
+  topic = google_pubsub_topic.bin.id
+  expiration_policy { ttl = "" }
+}
+
+resource "google_project_iam_custom_role" "forwarder" {
+  role_id     = "forwarder"
+  title       = "Forwarder"
+  permissions = ["pubsub.topics.publish", "pubsub.subscriptions.consume"]
+}
+
+resource "google_project_iam_member" "agent" {
+  project = "demo-shop"
+  role    = google_project_iam_custom_role.forwarder.name
+  member  = "serviceAccount:service-7@gcp-sa-pubsub.iam.gserviceaccount.com"
+}
