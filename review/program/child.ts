@@ -37,6 +37,8 @@ if (!existsSync(launcher)) throw new Error(`this version of @pulumi/pulumi has n
 // Pulumi formats a stack trace for every promise, and nobody reads them here.
 Error.stackTraceLimit = 0;
 require(launcher);
+// It also makes several calls to the engine for each resource, only to log what it is doing.
+require(join(sdk, "log")).debug = async (): Promise<void> => {};
 
 // All outputs of another stack come from one resource. Each gets one of its own, so that they can be told apart.
 const { all, CustomResource, StackReference }: typeof Pulumi = require(sdk);
