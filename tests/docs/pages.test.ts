@@ -2,10 +2,8 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { reference } from "../../scripts/reference";
-import { PAGES } from "../support/manual";
+import { BLOCKS, PAGES, proseOf } from "../support/manual";
 import { cli, ROOT, run, shipped } from "../support/project";
-
-const proseOf = (page: string) => shipped(page).replace(/^ *```.*?^ *```/gms, "");
 
 const linksOf = (page: string) =>
   [...proseOf(page).matchAll(/\]\((?!https:)([^)#\s]*)#?([^)\s]*)(?:\s+["'](.*?)["'])?\)/g)].map(
@@ -43,6 +41,19 @@ describe("the manual", () => {
     const named = stdout.trim().split("\n");
     assert.ok(named.length > 10);
     for (const page of named) assert.ok(PAGES.includes(page), page);
+  });
+
+  it("has a test for every example; if not, name the example and run it in a test", async () => {
+    // tests/slow/examples.test.ts checks all sh and yaml, and tests/external/libraries/types.test.ts compiles all ts.
+    const needsNoName = ({ language, code }) =>
+      ["sh", "yaml", "text", "mermaid"].includes(language) || (language === "ts" && !/^import (?!type )/m.test(code));
+    const { stdout } = await run("git", ["grep", "--untracked", "-l", "support/manual", "tests"], { cwd: ROOT });
+    const tests = stdout.trim().split("\n").map(shipped).join();
+    const untested = BLOCKS.filter((block) => (block.name ? !tests.includes(`"${block.name}"`) : !needsNoName(block)));
+    assert.deepEqual(
+      untested.map(({ at }) => at),
+      [],
+    );
   });
 
   it("has an example in every --help", async () => {

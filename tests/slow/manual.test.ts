@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
+import { defineRule } from "../../model/rules/support/rule";
 import { evaluate, valueOf } from "../components/mocks";
 import { example, runExample } from "../support/manual";
 import { cli, ROOT, tempFolder } from "../support/project";
+import { oneRow, planOf } from "../support/table";
 
 describe("the manual's first pages", () => {
   it("shows what the rehearsal prints", async () => {
@@ -74,4 +76,15 @@ describe("the components' reference", () => {
 describe("the guide to tests", () => {
   for (const name of ["start-sandbox-test", "start-stack"])
     it(`shows a test that passes: ${name}`, () => runExample(example(name)));
+});
+
+describe("the guide to contributing", () => {
+  it("shows a rule that finds its fault", async () => {
+    const rule = await runExample(example("new-rule"), {}, "exports.default", (() => ({ defineRule })) as any);
+    const verdicts = (ackDeadline: number) => [
+      ...rule.table(planOf(oneRow({ ackDeadline }))),
+      ...rule.subscription({ ackDeadline }),
+    ];
+    assert.deepEqual([verdicts(10).length, verdicts(20).length], [2, 0]);
+  });
 });

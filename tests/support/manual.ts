@@ -18,11 +18,48 @@ export const PAGES = [
 
 const inManual = (pattern: RegExp) => PAGES.flatMap((page) => [...shipped(page).matchAll(pattern)]);
 
+const FENCED = /^( *)(`{3,}|~{3,})(\S*) *(.*?)\n(.*?)^ *\2/gms;
+
+export const proseOf = (page: string) => shipped(page).replace(FENCED, "");
+
+/** Every code block. `at` is its page and line. */
+export const BLOCKS = PAGES.flatMap((page) => {
+  const text = shipped(page);
+  return [...text.matchAll(FENCED)].map(({ 1: indent, 3: language, 4: name, 5: code, index }) => ({
+    at: `${page}:${text.slice(0, index).split("\n").length}`,
+    language,
+    name,
+    code: code.replace(new RegExp(`^${indent}`, "gm"), ""),
+  }));
+});
+
+export function blocksIn(language: string) {
+  const found = BLOCKS.filter((block) => block.language === language);
+  assert.notEqual(found.length, 0, `the manual has no example in ${language}`);
+  return found;
+}
+
+/** The arguments of each call of `program` in the shell examples, and in the inline code that starts with `npx`. */
+export function callsOf(program: string) {
+  const inline = PAGES.flatMap((at) =>
+    [...proseOf(at).matchAll(/`(npx [^`]+)`/g)].map(([, code]) => ({ at, code: code.replace(/\s+/g, " ") })),
+  );
+  const call = new RegExp(`(?<=^|\\s)${program} ((?:'.*?'|".*?"|[^\\n#>&|;])*)`, "g");
+  const calls = [...blocksIn("sh"), ...inline].flatMap(({ at, code }) =>
+    [...code.replaceAll("\\\n", " ").matchAll(call)].map(([, line]) => ({
+      at,
+      args: (line.match(/(?:'.*?'|".*?"|\S)+/g) ?? []).map((word) => word.replace(/(['"])(.*?)\1/g, "$2")),
+    })),
+  );
+  assert.notEqual(calls.length, 0, `the manual never calls ${program}`);
+  return calls;
+}
+
 /** The code blocks that have this name after their language, on whichever page they are. */
 export function examples(name: string) {
-  const found = inManual(new RegExp(`^( *)\`{3}\\w+ ${name}\\n(.*?)^ *\`{3}`, "gms"));
+  const found = BLOCKS.filter((block) => block.name === name);
   assert.notEqual(found.length, 0, `the manual has no example named ${name}`);
-  return found.map(([, indent, code]) => code.replace(new RegExp(`^${indent}`, "gm"), ""));
+  return found.map(({ code }) => code);
 }
 
 export function example(name: string) {

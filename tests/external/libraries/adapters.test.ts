@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Pool } from "pg";
 import { Sequelize } from "sequelize";
@@ -8,7 +7,6 @@ import { fromDrizzle, fromKysely, fromSequelize, PermanentError, PostgresOutbox,
 import { startSandbox } from "../../../sandbox";
 import { gate, idsOf, ofKey, range, Rig, until } from "../../client/rig";
 import { newRecord, nothing, storeContract } from "../../client/store-contract";
-import { compilerErrors } from "../../support/compiler";
 import { Database } from "../client/database";
 import { drizzle, Kysely, PostgresDialect } from "./builders";
 import { LIBRARIES, type Library } from "./databases";
@@ -233,7 +231,4 @@ describe("the store and the outbox", () => {
     );
     assert.equal(seen!.rowCount, 1);
   });
-
-  it("give each library's own type of transaction", () =>
-    assert.deepEqual(compilerErrors(join(__dirname, "type-checks.ts")), []));
 });

@@ -30,27 +30,27 @@ describe("a push handler", () => {
     return { queue, sizes, listener };
   }
 
-  async function run(framework: string, listener: unknown, result?: string) {
+  async function run(name: string, listener: unknown, result?: string) {
     const port = await freePort();
     const AppModule = class {};
     require("@nestjs/common").Module({})(AppModule);
     require("@nestjs/common").Logger.overrideLogger(false);
     const scope = { listener, port, host: "127.0.0.1", AppModule };
-    return { port, value: await runExample(example(`push-${framework}`), scope, result, require) };
+    return { port, value: await runExample(example(name), scope, result, require) };
   }
 
   const SERVERS = {
-    node: "server",
-    express: "server",
-    fastify: "app.server",
-    koa: "server",
-    nest: "app.getHttpServer()",
-    hono: "server",
+    "push-node": "server",
+    "push-express": "server",
+    "push-fastify": "app.server",
+    "push-koa": "server",
+    "push-nest": "app.getHttpServer()",
+    "push-hono": "server",
   };
-  for (const framework of [...Object.keys(SERVERS), "functions"]) {
-    it(`takes pushes of any size, wrapped or not, under ${framework} as the manual shows`, async () => {
+  for (const name of [...Object.keys(SERVERS), "push-functions"]) {
+    it(`takes pushes of any size, wrapped or not, as the manual's ${name} shows`, async () => {
       const { queue, sizes, listener } = await service();
-      const { port, value: server } = await run(framework, listener, SERVERS[framework as keyof typeof SERVERS]);
+      const { port, value: server } = await run(name, listener, SERVERS[name as keyof typeof SERVERS]);
       if (server) rig.defer(() => server.close().closeAllConnections());
       if (server && !server.listening) await once(server, "listening");
       const url = `${server ? `http://127.0.0.1:${port}/` : await rig.serve(getTestServer("ledger"))}push`;
@@ -70,7 +70,7 @@ describe("a push handler", () => {
 
   it("takes Eventarc's CloudEvents as the manual shows, and has a failed one sent again", async () => {
     const { sizes, listener } = await service({ verify: false });
-    await run("cloud-event", listener);
+    await run("push-cloud-event", listener);
     const url = await rig.serve(getTestServer("ledgerEvents"));
     const headers = {
       "ce-id": "1",

@@ -1,4 +1,4 @@
-// Compiled by adapters.test.ts, and never run. Each handler gets its library's own transaction, and the outbox takes it.
+// Compiled by types.test.ts, and never run. Each handler gets its library's own transaction, and the outbox takes it.
 import type { PGlite, Transaction as PGliteTransaction } from "@electric-sql/pglite";
 import type { PubSub } from "@google-cloud/pubsub";
 import { drizzle } from "drizzle-orm/node-postgres";

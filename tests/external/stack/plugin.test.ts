@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { startSandbox, type Sandbox } from "../../../sandbox";
 import { Engine } from "../../support/engine";
-import { example } from "../../support/manual";
+import { callsOf, example } from "../../support/manual";
 import { ROOT, run, stackFiles, tempFolder, write } from "../../support/project";
 import { pluginsOf, REMOTE_MESSAGING } from "../../support/remote";
 import { errorsOf, oneRow } from "../../support/table";
@@ -116,7 +116,7 @@ describe("the plugin, under a real pulumi", () => {
 });
 
 describe("the plugin's SDK", () => {
-  it("is generated for Python, byte-compiles, and has the names that the guide uses", async () => {
+  it("is generated for Python, byte-compiles, and has each class, method and keyword that the guide uses", async () => {
     const out = tempFolder();
     const generated = await run("pulumi", ["package", "gen-sdk", PLUGIN, "--language", "python", "--out", out]);
     assert.equal(generated.code, 0, generated.output);
@@ -124,10 +124,19 @@ describe("the plugin's SDK", () => {
     write(out, { "program.py": program });
     const { code, output } = await run("python3", ["-m", "compileall", "-q", out]);
     assert.deepEqual([code, output], [0, ""]);
-    const files = ["_inputs.py", "messaging.py"].map((file) => join(out, "python/pulumi_reliable_pubsub", file));
-    const sdk = files.map((file) => readFileSync(file, "utf8")).join();
-    const used = program.match(/(?<=rp\.)\w+|(?<=messaging\.)\w+|\w+(?==\S)/g)!;
-    assert.ok(used.length > 10);
-    for (const name of used) assert.ok(new RegExp(`(class|def) ${name}\\b| ${name}: `).test(sdk), name);
+    const sdk = ["_inputs.py", "messaging.py"].map((file) => join(out, "python/pulumi_reliable_pubsub", file));
+    const compared = await run("python3", [join(__dirname, "sdk-names.py"), join(out, "program.py"), ...sdk]);
+    assert.equal(compared.code, 0, compared.output);
+  });
+});
+
+describe("the manual's pulumi commands", () => {
+  it("name commands and flags that pulumi has", async () => {
+    for (const { at, args } of callsOf("pulumi")) {
+      // With --help, pulumi parses the flags and does nothing. An unknown command gets the help of its parent.
+      const { code, output } = await run("pulumi", [...args, "--help"]);
+      const words = args.slice(0, ["stack", "package"].includes(args[0]) ? 2 : 1).join(" ");
+      assert.ok(code === 0 && output.includes(`Usage:\n  pulumi ${words} `), `${at}: ${output}`);
+    }
   });
 });

@@ -126,7 +126,7 @@ describe("the client's types", () => {
 
   it("fit either copy of Google's package, and with the stack's refuse a wrong topic, payload or subscription", () => {
     write(folder, { "messaging.ts": printed, "service.ts": SERVICE });
-    assert.deepEqual(compilerErrors(join(__dirname, "types.ts"), join(folder, "service.ts")), []);
+    assert.deepEqual(compilerErrors([join(__dirname, "types.ts"), join(folder, "service.ts")]), []);
   });
 
   it("are found stale after a change to the table, and not after a formatter or another editor", async () => {
