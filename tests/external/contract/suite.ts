@@ -7,7 +7,7 @@ import { seekCases, seekCasesBeyondEmulator } from "./seek";
 /** The sandbox stands in for each of them. */
 type Server = "emulator" | "google";
 
-/** Each group of cases, with the server that it is not for. docs/reference/sandbox.md says what the emulator lacks. */
+/** Each group of cases, with the server that it is not for. README.md says what the emulator lacks. */
 const GROUPS: [title: string, declare: (project: Project) => void, notOn?: Server][] = [
   ["Resources and messages", messageCases],
   ["Exact counts, and push to loopback", localCases, "google"],
