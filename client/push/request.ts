@@ -2,17 +2,8 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
-import {
-  DELIVER_TO_PREFIX,
-  EVENT_ID,
-  EVENT_SEQ,
-  OWN_EVENT_ID,
-  SKIP,
-  SPLIT_PARTS,
-  STAND_IN_EVENT_ID,
-  TRACE,
-  type IncomingMessage,
-} from "../attributes";
+import * as names from "../attributes";
+import { DELIVER_TO_PREFIX, TRACE, type IncomingMessage } from "../attributes";
 
 /** A request, as frameworks.ts takes it from each framework. */
 export interface PushRequest {
@@ -45,12 +36,11 @@ const TRANSPORT_HEADER = new RegExp(
     "x-(appengine|cloud|envoy|forwarded|goog|google|real|serverless)-.*)$",
   "i",
 );
-/** A header's name may lose its case on the way. */
+/** A header's name may lose its case on the way, so each attribute that the client names gets it back. */
 const OUR_NAMES = new Map(
-  [EVENT_ID, OWN_EVENT_ID, STAND_IN_EVENT_ID, EVENT_SEQ, SKIP, SPLIT_PARTS, TRACE.parent, TRACE.state].map((name) => [
-    name.toLowerCase(),
-    name,
-  ]),
+  [...Object.values(names), ...Object.values(TRACE)]
+    .filter((name) => typeof name === "string")
+    .map((name) => [name.toLowerCase(), name]),
 );
 const DELIVER_TO = new RegExp(`^${DELIVER_TO_PREFIX}`, "i");
 

@@ -66,6 +66,13 @@ describe("pushHandler's requests", () => {
     assert.deepEqual([attributes.eventId, attributes.CloudPubSubDeadLetterSourceDeliveryCount], ["e", "3"]);
   });
 
+  it("gives the mark of a restore its case back, without which the event would stay skipped", async () => {
+    const { seen, url } = await endpoint();
+    const headers = { "x-goog-pubsub-message-id": "7", reliablepubsubrestore: "true" };
+    assert.equal(await statusOf(url, "{}", { headers }), 204);
+    assert.equal(seen[0].attributes.reliablePubsubRestore, "true");
+  });
+
   it("refuses forged, expired, unsigned and misaddressed tokens, and quotes none", async () => {
     const [google, forger] = [0, 1].map(() => generateKeyPairSync("rsa", { modulusLength: 1024 }));
     const keys = JSON.stringify({ k: google!.publicKey.export({ type: "spki", format: "pem" }) });
