@@ -45,6 +45,11 @@ jobs:
         with:
           workload-identity-provider: ${{ vars.GCP_WORKLOAD_IDENTITY_PROVIDER }}
           service-account: ${{ vars.GCP_DEPLOY_SERVICE_ACCOUNT }}
-      # The preview that `up` runs first is what refuses a protected row before anything of it is deleted.
-      - if: ${{ vars.GCP_DEPLOY_SERVICE_ACCOUNT != '' }}
-        run: pulumi up --stack "$STACK" --refresh="$REFRESH" --yes --non-interactive --parallel 64
+      - name: Stop at a loss in a protected row, and otherwise deploy
+        if: ${{ vars.GCP_DEPLOY_SERVICE_ACCOUNT != '' }}
+        # The preview that `up` runs first is what refuses a protected row before anything of it is deleted.
+        run: |
+          pulumi preview --stack "$STACK" --refresh="$REFRESH" --json --show-sames --show-replacement-steps > plan.json || failed=$?
+          npx reliable-pubsub diff --plan plan.json --allow-unprotected >> "$GITHUB_STEP_SUMMARY"
+          [ -z "$failed" ]
+          pulumi up --stack "$STACK" --refresh="$REFRESH" --yes --non-interactive --parallel 64

@@ -45,19 +45,22 @@ describe("the GitHub workflows", () => {
     assert.deepEqual([await outcome(0, 0), await outcome(0, 1), await outcome(255, 0)], [0, 1, 255]);
   });
 
-  it("of a new project deploy only after a preview that passed, and that lost nothing", async () => {
+  it("deploy only after a preview that passed, and that lost nothing", async () => {
     const { staging, prod } = parse(shipped("templates/.github/workflows/deploy.yml")).jobs;
     assert.deepEqual([prod.needs, prod.environment], ["staging", "prod"]);
-    assert.deepEqual(staging.steps[0], parse(shipped(".github/workflows/deploy-stack.yml")).jobs.up.steps[0]);
-    const deploys = async (preview: number, diff: number) => {
-      const tools = `pulumi() { echo "$@"; [ "$1" = up ] || return ${preview}; }; npx() { return ${diff}; }`;
-      const env = { GITHUB_JOB: "prod", GITHUB_STEP_SUMMARY: "summary.md" };
-      const script = `${tools}\n${prod.steps.at(-1).run}`;
-      const { code, stdout } = await run("bash", ["-ec", script], { cwd: tempFolder(), env });
-      assert.equal(stdout.startsWith("up --stack prod"), code === 0);
-      return code === 0;
-    };
-    assert.deepEqual([await deploys(0, 0), await deploys(0, 1), await deploys(255, 0)], [true, false, false]);
+    const { up } = parse(shipped(".github/workflows/deploy-stack.yml")).jobs;
+    assert.deepEqual(staging.steps[0], up.steps[0]);
+    for (const job of [prod, up]) {
+      const deploys = async (preview: number, diff: number) => {
+        const tools = `pulumi() { echo "$@"; [ "$1" = up ] || return ${preview}; }; npx() { return ${diff}; }`;
+        const env = { GITHUB_JOB: "prod", STACK: "prod", GITHUB_STEP_SUMMARY: "summary.md" };
+        const script = `${tools}\n${job.steps.at(-1).run}`;
+        const { code, stdout } = await run("bash", ["-ec", script], { cwd: tempFolder(), env });
+        assert.equal(stdout.startsWith("up --stack prod"), code === 0);
+        return code === 0;
+      };
+      assert.deepEqual([await deploys(0, 0), await deploys(0, 1), await deploys(255, 0)], [true, false, false]);
+    }
   });
 
   it("rerun a deployment only for the newest commit", async () => {
