@@ -1,9 +1,10 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { defineProgram } from "../../cli/program";
 import { reference } from "../../scripts/reference";
 import { BLOCKS, PAGES, proseOf } from "../support/manual";
-import { cli, ROOT, run, shipped } from "../support/project";
+import { ROOT, run, shipped } from "../support/project";
 
 const linksOf = (page: string) =>
   [...proseOf(page).matchAll(/\]\((?!https:)([^)#\s]*)#?([^)\s]*)(?:\s+["'](.*?)["'])?\)/g)].map(
@@ -56,20 +57,16 @@ describe("the manual", () => {
     );
   });
 
-  it("has an example in every --help", async () => {
-    const help = async (...path: string[]): Promise<string[]> => {
-      const { stdout } = await cli(ROOT, ...path, "--help");
-      assert.match(stdout, new RegExp(`^Examples?:\\n +reliable-pubsub ${path.join(" ")}`, "m"));
-      const names =
-        stdout
-          .split("Commands:")[1]
-          ?.split("\n\n")[0]
-          .match(/(?<=^ {2})(?!help)\w+/gm) ?? [];
-      await Promise.all(names.map((name) => help(...path, name)));
-      return names;
+  it("has an example in every --help", () => {
+    const check = (command, path: string[]) => {
+      let help = "";
+      command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
+      assert.match(help, new RegExp(`^Examples?:\\n +reliable-pubsub ${path.join(" ")}`, "m"));
+      for (const inner of command.commands) check(inner, [...path, inner.name()]);
     };
-    const commands = await help();
-    assert.ok(commands.length > 10);
+    const program = defineProgram(() => true);
+    assert.ok(program.commands.length > 10);
+    check(program, []);
   });
 
   it("is listed whole in the README", () => {
