@@ -11,7 +11,7 @@ import type { Subscription } from "../typed-names";
 
 /** How much a consumer holds, and for how long. */
 export interface Limits {
-  /** How many messages to hold, running or about to. Default: 100, or `concurrency` if that is more. */
+  /** How many messages to hold, running or about to. Default: 250, or `concurrency` if that is more. */
   readonly maxMessages: number;
   /** The same, in bytes. Default: 10 MB. */
   readonly maxBytes: number;
@@ -50,7 +50,7 @@ export function consumerSettings<Transaction, Body, TopicBody>(
   let defaultLeaseMs = HOUR_MS + shared.maxAttempts * shared.timeLimit.timeoutMs;
   for (let failures = 1; failures < shared.maxAttempts; failures++) defaultLeaseMs += shared.backoffMs(failures);
   const {
-    maxMessages = Math.max(100, shared.concurrency),
+    maxMessages = Math.max(250, shared.concurrency),
     maxBytes = DEFAULT_MAX_BYTES,
     maxWaitingMessages = 10_000,
     maxWaitingBytes = 100_000_000,
