@@ -208,22 +208,23 @@ describe("sandbox: harsh behaviours", () => {
     assert.equal(h.sandbox.incidents()[0]!.openedAt, 3 * MINUTE);
   });
 
-  it("metricGaps: leaves out up to three minutes in a row", async () => {
-    await backlog("metricGaps", 1);
-    for (let minute = 0; minute < 55; minute++) {
+  async function growFor(minutes: number) {
+    for (let minute = 0; minute < minutes; minute++) {
       h.sandbox.skip(MINUTE);
       await h.publish(["more"]);
     }
+  }
+
+  it("metricGaps: leaves out up to three minutes in a row", async () => {
+    await backlog("metricGaps", 1);
+    await growFor(55);
     const ages = (await h.points("num_undelivered_messages")).map(({ minutesAgo }) => minutesAgo);
     assert.equal(Math.max(...ages.slice(1).map((age, index) => age - ages[index]! - 1)), 3);
   });
 
   it("missingRegions: the gauges by region say 0 for a while, in which the global ones have no point", async () => {
     await backlog("missingRegions", 1);
-    for (let minute = 0; minute < 55; minute++) {
-      h.sandbox.skip(MINUTE);
-      await h.publish(["more"]);
-    }
+    await growFor(55);
     const global = (await h.points("num_undelivered_messages")).map(({ minutesAgo }) => minutesAgo);
     const empty = (await h.points("num_unacked_messages_by_region")).filter(({ value }) => value === 0);
     assert.ok(empty.length > 5 && empty.every(({ minutesAgo }) => minutesAgo === 0 || !global.includes(minutesAgo)));

@@ -108,10 +108,7 @@ export function strictOrderTests(rig: Rig<Sandbox>, create: () => KeyStore<any>)
     it("aborts the handler of a saved event at handlerTimeoutMs, and runs it again", async () => {
       const row = await service(["a:1"]);
       await row.publish(["a:1", "a:2"]);
-      const blocker = row.start();
-      const letter = await row.deadLetter();
-      await row.waitFor(1);
-      await blocker.stop();
+      const letter = await row.blockKey(1);
       await row.sendBack(letter);
       let calls = 0;
       const consumer = row.start({
@@ -131,10 +128,7 @@ export function strictOrderTests(rig: Rig<Sandbox>, create: () => KeyStore<any>)
       const [data, attributes] = [Buffer.alloc(2_500_000, "\0\xff1", "latin1"), { __x__: "\0注", "a.b": "" }];
       const messageId = await row.publisher.publish({ key: "\0/é", eventId: "large", data, attributes });
       await row.publisher.publish({ key: "\0/é", eventId: "empty", data: "" });
-      const blocker = row.start();
-      const letter = await row.deadLetter();
-      await row.waitFor(2);
-      await blocker.stop();
+      const letter = await row.blockKey(2);
 
       await row.sendBack(letter);
       const stuck = gate();
@@ -172,10 +166,7 @@ export function strictOrderTests(rig: Rig<Sandbox>, create: () => KeyStore<any>)
     it("refuses strictOrder: false while a key is blocked, and runs the saved events of one that is not", async () => {
       const row = await service(["a:1"]);
       await row.publish(["a:1", "a:2"]);
-      const blocker = row.start();
-      const letter = await row.deadLetter();
-      await row.waitFor(1);
-      await blocker.stop();
+      const letter = await row.blockKey(1);
       const [refusal] = await once(row.start({ strictOrder: false }), "error");
       assert.match(refusal.message, /strictOrder is false, but .* has keys that are blocked.*replay those/);
 

@@ -17,7 +17,7 @@ export async function strictService(
   const [broken, done] = [new Set(poison), [] as string[]];
   const retry = { maxAttempts: 3, minBackoffMs: 25, maxBackoffMs: 100 };
   const fail = ({ eventId }: any) => broken.has(eventId) && Promise.reject(new PermanentError("poison"));
-  return {
+  const row = {
     ...queue,
     broken,
     done,
@@ -39,5 +39,14 @@ export async function strictService(
     blocked: () => store.blockedKeys(queue.subscription),
     waitFor: (waiting: number) =>
       until(async () => (await store.blockedKeys(queue.subscription))[0]?.waiting === waiting),
+    /** Runs a consumer until a key has this many events behind its dead letter, and gives that letter. */
+    async blockKey(waiting: number) {
+      const consumer = row.start();
+      const letter = await row.deadLetter();
+      await row.waitFor(waiting);
+      await consumer.stop();
+      return letter;
+    },
   };
+  return row;
 }
