@@ -138,7 +138,7 @@ describe("the package, installed from its tarball into an empty folder", () => {
     const sandbox = await startSandbox();
     try {
       const engine = await Engine.open(sandbox, folder);
-      await engine.ok("up", "--yes", "--skip-preview", "--parallel", "64");
+      await engine.up("--skip-preview");
       assert.equal(Object.keys(sandbox.inventory().subscriptions).length, 2);
       const { config, ...project } = parse(read("Pulumi.yaml"));
       const [plugins, tableFile] = examples("plugin-config");

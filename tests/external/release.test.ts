@@ -36,7 +36,7 @@ describe("an upgrade", () => {
         const { code, output } = await run("sh", ["-c", unpack, engine.folder], { cwd: ROOT });
         assert.equal(code, 0, `this test needs the repository's history: ${output}`);
         write(engine.folder, { "index.ts": program(`./${commit}/components`) });
-        await engine.ok("up", "--yes", "--skip-preview", "--parallel", "64");
+        await engine.up("--skip-preview");
         write(engine.folder, { "index.ts": program("./components") });
         return engine.preview();
       };

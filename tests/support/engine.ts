@@ -60,8 +60,8 @@ export class Engine {
     return stdout;
   }
 
-  up() {
-    return this.ok("up", "--yes", "--parallel", "64");
+  up(...flags: string[]) {
+    return this.ok("up", "--yes", "--parallel", "64", ...flags);
   }
 
   /** What a preview would do, without the resources that stay the same. */

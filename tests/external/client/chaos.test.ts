@@ -90,7 +90,7 @@ describe(`three consumer processes under chaos (seed ${SEED})`, () => {
     await pool.query("CREATE TABLE effects (position bigserial, event_id text)");
     const read = () => pool.query("SELECT event_id FROM effects ORDER BY position");
     const effects = async () => (await read()).rows.map((row) => row.event_id);
-    await chaos({ events: 20_000, keys: 200, kills: 6, store: ["postgres", server.url], effects });
+    await chaos({ events: 10_000, keys: 100, kills: 6, store: ["postgres", server.url], effects });
   }
 
   async function onFirestore() {

@@ -75,7 +75,7 @@ describe("a move, under a real pulumi and on the harsh sandbox", () => {
         topics: { jobs: {} },
         subscriptions: Object.fromEntries(rows),
       });
-      await engine.ok("up", "--yes", "--skip-preview", "--parallel", "64");
+      await engine.up("--skip-preview");
       return JSON.parse(await engine.ok("stack", "output", "--json")).subscriptions;
     };
 

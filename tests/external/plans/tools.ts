@@ -114,7 +114,7 @@ export async function pulumiOn(sandbox: Sandbox): Promise<Tool> {
   write(engine.folder, { "index.ts": PROGRAM });
   return {
     set: (resources) => write(engine.folder, { "resources.json": JSON.stringify(resources) }),
-    apply: () => engine.ok("up", "--yes", "--refresh", "--skip-preview", "--parallel", "64"),
+    apply: () => engine.up("--refresh", "--skip-preview"),
     async plan() {
       const flags = ["--json", "--show-sames", "--show-replacement-steps", "--refresh", "--parallel", "64"];
       write(engine.folder, { "plan.json": await engine.ok("preview", ...flags) });

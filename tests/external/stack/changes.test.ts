@@ -24,7 +24,7 @@ describe("changes to a stack, under a real pulumi", () => {
   before(async () => {
     sandbox = await startSandbox();
     engine = await Engine.create(sandbox, table({}));
-    await engine.up();
+    await engine.up("--skip-preview");
   });
   after(() => sandbox.close());
 
@@ -48,7 +48,7 @@ describe("changes to a stack, under a real pulumi", () => {
   it("gives a replaced subscription its grants back in the same up", async () => {
     const grants = sandbox.inventory().iam[A];
     assert.equal(grants["roles/pubsub.subscriber"].length, 3);
-    await engine.setTable(table({ ordered: false, filter: "attributes:kind", protect: false })).up();
+    await engine.setTable(table({ ordered: false, filter: "attributes:kind", protect: false })).up("--skip-preview");
     const { subscriptions, iam } = sandbox.inventory();
     assert.ok(!subscriptions[A].enableMessageOrdering);
     assert.deepEqual(iam[A], grants);
@@ -62,7 +62,9 @@ describe("changes to a stack, under a real pulumi", () => {
     const before = sandbox.inventory().iam[BIN]["roles/pubsub.publisher"];
     assert.ok(before.includes("user:ana@example.com") && before.includes(member("only-b")));
 
-    await engine.setConfig({ "reliable-pubsub:overrides": { subscriptions: { "b-sub": { omit: true } } } }).up();
+    await engine
+      .setConfig({ "reliable-pubsub:overrides": { subscriptions: { "b-sub": { omit: true } } } })
+      .up("--skip-preview");
     const { subscriptions, iam } = sandbox.inventory();
     assert.deepEqual(Object.keys(subscriptions).sort(), [A, "projects/demo-local/subscriptions/bin-sub"]);
     assert.deepEqual(

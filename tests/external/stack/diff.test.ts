@@ -53,7 +53,7 @@ describe("diff and a real pulumi preview", () => {
     try {
       const engine = await Engine.create(sandbox, BASE);
       write(engine.folder, program(CASES.slice(0, 1)));
-      await engine.up();
+      await engine.up("--skip-preview");
       const state = JSON.parse(await engine.ok("stack", "export"));
       const { resources } = state.deployment;
       resources.push(...CASES.slice(1).flatMap((_, index) => copyOf(resources, prefixOf(index + 1))));

@@ -32,7 +32,7 @@ describe("the example of an existing program, under a real pulumi", () => {
         "index.ts": `export const orders = "${ORDERS}";`,
       }),
     );
-    await platform.up();
+    await platform.up("--skip-preview");
     const folder = tempProject({
       "Pulumi.yaml": example("Pulumi.yaml"),
       "Pulumi.local.yaml": local,

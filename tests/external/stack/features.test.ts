@@ -116,7 +116,7 @@ describe("every optional feature, under a real pulumi", () => {
 
   it("needs exactly the printed role, over a create, an update, a refresh and a destroy", async () => {
     const { includedPermissions } = parse((await cli(engine.folder, "role")).stdout);
-    await engine.setTable(table('{"name":"id","type":"string","default":""}', { team: "pay" })).up();
+    await engine.setTable(table('{"name":"id","type":"string","default":""}', { team: "pay" })).up("--skip-preview");
     await engine.ok("destroy", "--yes", "--parallel", "64");
     assert.deepEqual(includedPermissions, Object.keys(sandbox.permissionsUsed()).sort());
   });

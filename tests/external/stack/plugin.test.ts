@@ -59,7 +59,7 @@ describe("the plugin, under a real pulumi", () => {
     const project = stackFiles(undefined)["Pulumi.yaml"] + pluginsOf(PLUGIN);
     write(engine.folder, { "Pulumi.yaml": project, "index.ts": REMOTE, "job.avsc": '"string"' });
     planned = await engine.preview();
-    output = await engine.ok("up", "--yes", "--skip-preview", "--diff", "--parallel", "64");
+    output = await engine.up("--skip-preview", "--diff");
   });
   after(() => sandbox.close());
 
@@ -96,7 +96,7 @@ describe("the plugin, under a real pulumi", () => {
     const outputs = await stackOutputs();
     assert.equal(outputs.subscriptions["jobs-sub"].deliveryLimit, 7);
     write(engine.folder, { "index.ts": IN_TYPESCRIPT });
-    await engine.ok("up", "--yes", "--skip-preview", "--expect-no-changes", "--parallel", "64");
+    await engine.up("--skip-preview", "--expect-no-changes");
     assert.deepEqual(await stackOutputs(), outputs);
   });
 
