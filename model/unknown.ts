@@ -24,6 +24,9 @@ const inMark = (text: string): string => text.replace(/[⟨⟩]/g, "").replaceAl
 /** The end of the quarantine bucket's name. */
 export const RANDOM_SUFFIX = unknownFrom("a random suffix");
 
+/** Starts the mark of a dead-letter topic that is the subscription's own topic, or text made from its ID. */
+export const FROM_OWN_TOPIC = "made from its own topic, ";
+
 /** Whether a value, or some of its text, is secret or not known yet. */
 export function isUnknown(value: unknown): boolean {
   return typeof value === "string" && value.includes("⟨") && value.search(MARK) >= 0;

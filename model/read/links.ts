@@ -1,7 +1,7 @@
 // A plan leaves an ID unknown until its resource exists, although the resource's name already settles it.
 import { fieldAt } from "../fields";
 import { numberOf, serviceAgent, type Declared } from "../topology";
-import { isUnknown, unknownFrom } from "../unknown";
+import { FROM_OWN_TOPIC, isUnknown, markedAs, unknownFrom } from "../unknown";
 import { idOf, inputsOf, pathOf, TYPES } from "./declared";
 import { writerOf } from "./neighbours";
 
@@ -35,7 +35,7 @@ export function linkedValues(field: string, sources: readonly Declared[]): strin
 
 /**
  * A plan shows `"${topic.id}-dlq"` as a plain reference to that topic. So a link from a dead-letter policy to the
- * subscription's own topic is taken back if another topic of the plan may have such a longer name.
+ * subscription's own topic becomes a doubt if another topic of the plan may have such a longer name.
  */
 export function withoutGuessedLoop(linked: Declared, unlinked: Declared, all: Iterable<Declared>): Declared {
   const [queue, asPlanned] = [linked, unlinked].map(({ inputs }) =>
@@ -49,7 +49,9 @@ export function withoutGuessedLoop(linked: Declared, unlinked: Declared, all: It
     return path !== undefined && path !== own && (path.startsWith(own) || isUnknown(path));
   };
   if (queue !== own || ![...all].some(mayBeMeant)) return linked;
-  return { ...linked, inputs: { ...linked.inputs, deadLetterPolicy: unlinked.inputs.deadLetterPolicy } };
+  const deadLetterTopic = markedAs(FROM_OWN_TOPIC, String(asPlanned));
+  const deadLetterPolicy = { ...Object(linked.inputs.deadLetterPolicy), deadLetterTopic };
+  return { ...linked, inputs: { ...linked.inputs, deadLetterPolicy } };
 }
 
 function memberOf(declared: Declared): string | undefined {

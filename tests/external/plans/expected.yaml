@@ -76,7 +76,9 @@ forgotten-source:
 
 # The plan shows the reference, but not the suffix, so it proves no loop.
 id-with-a-suffix:
-  finds: [warning unwatched-drain hold, unknown missing-grant work, unknown no-drain work]
+  finds:
+    [warning unwatched-drain hold, unknown dead-letter-loop work, unknown missing-grant work, unknown no-drain work]
+  says: [refers to its own topic]
   plays: { work: { deadLetter: cannot-tell, depthAlert: cannot-tell } }
 
 # Dataflow retries by itself, and Google advises against both policies on a subscription that a job reads.
@@ -149,7 +151,7 @@ queues-for-some-keys:
     mail-errors: { deadLetter: cannot-tell, depthAlert: cannot-tell }
 
 random-id-with-a-suffix:
-  finds: [unknown missing-grant work, unknown no-drain work]
+  finds: [unknown dead-letter-loop work, unknown missing-grant work, unknown no-drain work]
   plays: { work: { deadLetter: cannot-tell, depthAlert: cannot-tell } }
 
 random-names:
