@@ -78,9 +78,10 @@ const condition = <Usage extends string>(usage: Usage, help: string): Option<Usa
 export const CONDITIONS = [
   condition("--cause <name>", "this cause, as peek and logs name it; may be repeated").argParser(values.causes),
   condition("--error <text>", "this text in the reason; may be repeated").argParser(values.repeated),
-  condition("--ids-from <file>", "the message IDs in this file, or - for standard input; may be repeated").argParser(
-    values.repeated,
-  ),
+  condition(
+    "--ids-from <file>",
+    "the message IDs in this file, one a line or as a JSON list; - reads standard input; may be repeated",
+  ).argParser(values.repeated),
   condition("--id <id>", "this message ID, as peek shows it; may be repeated").argParser(values.list),
   condition("--key <key>", "this ordering key; may be repeated").argParser(values.repeated),
   condition("--attribute <name=value>", "this attribute; may be repeated").argParser(values.attribute),

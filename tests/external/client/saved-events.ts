@@ -38,7 +38,7 @@ export function savedEventTests(rig: Rig<Sandbox>, create: () => KeyStore<any>) 
       assert.equal(consumer.stats().nacked, 0);
     });
 
-    it("keeps a key in order under Google's five attempts, however often its replicas are stopped", async () => {
+    it("keeps a key in order under Google's five attempts, through any number of stops once its events are saved", async () => {
       const row = await service([], { maxAttempts: 5 });
       // As many as a first pull takes. One that came later could find its key's handler hanging, and never be saved.
       await row.publish(["a:1", "a:2", "keyless"]);
