@@ -26,8 +26,11 @@ export const hasSeveralSources = (all: readonly Group[]): boolean => new Set(all
 
 export const hasNoReason = ({ cause }: Group): boolean => cause?.startsWith(CAUSE_PREFIXES.noReason) ?? false;
 
-const isForQuarantine = ({ kind, cause }: Group): boolean =>
-  kind === "refused" || kind === "staleReference" || Boolean(cause?.startsWith(CAUSE_PREFIXES.drill));
+const seemsHopeless = ({ kind }: Group): boolean => kind === "refused" || kind === "staleReference";
+
+/** A kind is guessed from an error's words, which is too little to let a key go on without one of its events. */
+const isForQuarantine = (group: Group): boolean =>
+  (seemsHopeless(group) && group.blocking === 0) || Boolean(group.cause?.startsWith(CAUSE_PREFIXES.drill));
 
 /** A group's source is only what its messages claim, so one that could pass for a flag is not used. */
 function sourceToName({ source }: Group, all: readonly Group[]): string | undefined {
@@ -55,6 +58,8 @@ export function adviceOnDrain(group: Group, all: readonly Group[], guess?: Error
   if (kind === "tooLarge")
     return advise(group.count > 1 ? ", for each" : "", "split", "--id", exampleId, "--field", "PATH", "--size", "N");
   const replay = (when: string): Advice => advise(when, "replay", "--cause", cause);
+  if (seemsHopeless(group))
+    return replay(", once the cause is fixed (if it never can be, quarantine --unblock lets their keys go on)");
   if (kind === "transient") return replay(", once the consumer is healthy");
   if (kind === "schema") return replay(", after a fix to the consumer, or with --transform FILE");
   return hasNoReason(group) && !guess ? advise("", "logs") : replay(", once you know why and have fixed it");

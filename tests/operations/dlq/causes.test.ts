@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { peek } from "../../../operations/dlq/commands/peek";
+import { adviceOnDrain } from "../../../operations/dlq/content/advice";
 import { causeOfError } from "../../../operations/dlq/content/causes";
 import { range } from "../../client/rig";
 import { because, World } from "./world";
@@ -73,6 +74,17 @@ describe("a cause", () => {
       const { groups } = await peek(...world.on("billing", { redact: ["payer", "firm"] }));
       assert.equal(groups[0]!.pattern, "[redacted] of [redacted] ([redacted]) is barred");
       assert.doesNotMatch(JSON.stringify(groups), /Ana|Acme|Lyon/i);
+    });
+
+    it("is not offered --unblock as its next step on a guess from the error's words", async () => {
+      const next = async (deadLetterBlocksKey: string) => {
+        await world.seedEarlier([
+          { event: "a:1", attributes: { ...because("merchant 7 not found"), deadLetterBlocksKey } },
+        ]);
+        const { groups } = await peek(...world.on("billing"));
+        return adviceOnDrain(groups[0], groups).command;
+      };
+      assert.deepEqual([await next("false"), await next("true")], ["quarantine", "replay"]);
     });
 
     it("shows no value that is to be redacted, though the error quotes it", async () => {
