@@ -23,6 +23,8 @@ const FLAGS = [
 
 /** Of a long run of events in one state, so many are shown at each end. */
 const AT_EACH_END = 4;
+const UNSEEN =
+  "Events that are not yet delivered, or that a consumer is still retrying, are not shown. See the consumer's log.";
 const NEEDS_A_PERSON = new Set(["dead-letter", "quarantined"]);
 
 export function define(command: Command): void {
@@ -50,13 +52,14 @@ function wantedOf(key: string | undefined, eventId: string | undefined): Wanted 
 function show({ events, unread, notes }: Story, wanted: Wanted, connection: Connection): void {
   const what = wanted.key === undefined ? `Event ${wanted.eventId}` : `Key ${wanted.key}`;
   if (events.length === 0) {
-    say(`${what} was not found. An event that no consumer has taken yet is still in Pub/Sub, where nothing can look.`);
+    say(`${what} was not found.`);
     if (wanted.key !== undefined) print("What was handled before 0.3.0 is found only by --event-id.");
   } else {
     const key = events.find((event) => event.key)?.key;
     say(wanted.key === undefined && key ? `${what}, of key ${key}:` : `${what}:`);
     printTable(["On", "When", "Event", "State", ""], [...groupBy(events, ({ on }) => on).values()].flatMap(rowsOf));
   }
+  if (wanted.key !== undefined || events.length === 0) print(UNSEEN);
   const commands = new Set(events.flatMap(({ next }) => (next ? [ourCommand(connection, next)] : [])));
   if (commands.size > 0) print("\nOnce the cause is fixed:");
   for (const line of commands) print(`  ${line}`);

@@ -81,10 +81,10 @@ async function goBack(call: Call, since: Date): Promise<void> {
   const done = await act().finally(() => bar?.stop());
   if (json) return printJson({ ok: true, dryRun, ...rewind, ...done });
   const next = store
-    ? "Only the events counted above run again. Running consumers have resumed. If you stopped them, first reverse what those events wrote, and then start them."
+    ? "Only the events counted above run again. Running consumers have resumed.\nNext, if you stopped them: reverse what those events wrote, and then start them."
     : "Wait a minute for the seek to settle, and start the consumers.";
   const snapshot = shortName(done.snapshot);
-  const margin = done.seekTo < rewind.seekTo ? ", a little further, so as to keep every waiting message" : "";
+  const margin = done.seekTo < rewind.seekTo ? ", earlier than planned, so that no unacked message is skipped" : "";
   print(`Rewound to ${done.seekTo.toISOString()}${margin}. ${next}`);
   print(`To undo it:\n  ${suggest(call, ["--undo", snapshot])}`);
   print("Its snapshot keeps all of the topic's messages for up to 7 days, and is billed. To end that sooner:");
@@ -129,10 +129,13 @@ async function confirm(question: string, { yes }: Flags): Promise<void> {
 
 function describe(rewind: Rewind): string {
   const { subscription, earliest, seekTo, deliveries, forget, warnings } = rewind;
-  const amount = deliveries === undefined ? "" : `: about ${count(deliveries, "message")}`;
+  const amount =
+    deliveries === undefined
+      ? ""
+      : ` Monitoring counts about ${count(deliveries, "delivery", "deliveries")} since then.`;
   return [
     `${shortName(subscription)} can go back to ${earliest.toISOString()}.`,
-    `Google delivers again all that was published since ${seekTo.toISOString()}${amount}.`,
+    `Google delivers again all that was published since ${seekTo.toISOString()}, or somewhat earlier.${amount}`,
     ...(forget ? withoutStore(rewind, forget) : inStore(rewind)),
     ...warnings,
   ]
@@ -150,7 +153,7 @@ function inStore({ events, runAgain = [], blockedKeys = 0, earlier, setAside }: 
       : `${amount} will run again, each key's in order. The client drops the other messages as repeats.`,
     ...runAgain.slice(0, MOST_LISTED).map(({ eventId }) => `  ${eventId}`),
     runAgain.length > MOST_LISTED && "  and more, which --json lists",
-    "A dead letter with no key, or of a consumer with strictOrder: false, is tried again too. Quarantine it first to prevent that.",
+    "If the drain has dead letters that block no key, they are tried again too, unless you quarantine them first.",
     setAside.length > 0 && `${count(setAside.length, "event")} that someone quarantined or split will not run.`,
     blockedKeys > 0 &&
       `${count(blockedKeys, "key is", "keys are")} blocked. A key's events run again once its dead letter is replayed.`,

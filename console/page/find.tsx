@@ -62,7 +62,7 @@ function Story({ wanted }: { wanted: Input<"find"> }): JSX.Element {
           ))}
           {events.length === 0 && (
             <Empty title="It was not found">
-              An event that no consumer has taken yet is still in Pub/Sub, where nothing can look.
+              An event that is not yet delivered, or that a consumer is still retrying, cannot be seen.
             </Empty>
           )}
           {[...groupBy(events, ({ on }) => on)].map(([on, all]) => (

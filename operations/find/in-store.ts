@@ -62,7 +62,7 @@ export async function lineOf(store: ServiceStore, { keyId, state }: StoredKey, o
     if (isAwaited(message))
       return {
         ...waiting,
-        detail: "rewound; it runs when a consumer starts. If one has, repeat the rewind or --undo it",
+        detail: "rewound, and waiting for a consumer; if one is running and this stays, rewind again or --undo",
       };
     if (!released) return { ...waiting, detail: `behind ${blocker}` };
     if (attempts?.eventId === eventId && attempts.isDelayed)

@@ -33,7 +33,7 @@ describe("rewind", () => {
     const dry = await rewind("--since", "3h", "--dry-run");
     assert.match(
       dry.stdout,
-      /about 2 messages[^]*await store.forget\(\{ subscription: "projects\/demo-local\/subscriptions\/work", since: new Date/,
+      /about 2 deliveries[^]*await store.forget\(\{ subscription: "projects\/demo-local\/subscriptions\/work", since: new Date/,
     );
     assert.deepEqual([await site.consume("work"), site.sandbox.inventory().snapshots], [[], {}]);
 

@@ -10,7 +10,10 @@ export type AnyOutcome = Outcome & Partial<SendFindings>;
 export function describeReading({ quietSeconds, counted, doubt }: Reading): string {
   if (doubt) return `Messages may be left. ${doubt} Run this again in a few minutes.`;
   const quiet = quietSeconds > 0 ? `The drain was quiet for ${roughly(quietSeconds)}` : "It did not wait for more";
-  const check = counted === undefined ? "Monitoring gave no fresh count to check that by" : "Monitoring counts no more";
+  const check =
+    counted === undefined
+      ? "Monitoring gave no fresh count to check that by"
+      : "Monitoring shows no other messages there";
   return `${quiet}. ${check}.`;
 }
 
