@@ -59,7 +59,7 @@ export class Feed {
       if (!this.isWell && !(await this.isConnected(signal))) return [];
       const start = performance.now();
       const messages = await this.puller.pull(maxMessages, { signal, timeoutMs: PULL_TIMEOUT_MS });
-      if (this.failedPulls > 0) this.warnings.clear("pull");
+      this.warnings.clear("pull");
       this.failedPulls = 0;
       this.trouble = undefined;
       this.hasAnswered = true;

@@ -44,6 +44,25 @@ describe("a connection that fails", () => {
       ]),
     ));
 
+  it("warns of an outage that follows a slow start", async () => {
+    const [queue, network] = [await rig.queue(), await startNetwork(rig.server.host)];
+    const pubsub = new PubSub({ projectId: PROJECT, apiEndpoint: network.host });
+    const warnings: string[] = [];
+    network.silence();
+    const consumer = consume(pubsub, { ...queue.row, ...lenient(), handler() {} });
+    consumer.on("warning", ({ message }) => warnings.push(message));
+    rig.defer(() => consumer.stop().then(() => pubsub.close().finally(network.close)));
+    await until(() => warnings.length === 1);
+    network.restore();
+    await queue.publish(["a:1"]);
+    await until(() => consumer.stats().handled === 1);
+
+    network.refuse();
+    await until(() => warnings.some((message) => message.startsWith("Could not pull from")), 10_000);
+    network.restore();
+    assert.match(warnings[0], /^Could not connect/);
+  });
+
   it("repeats a publish that hangs", async () => {
     const queue = await rig.queue();
     const { open, opened } = gate();
