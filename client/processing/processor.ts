@@ -15,6 +15,8 @@ import { observe } from "../metrics";
 import { RewindingError, waitingIn, type Waiting } from "../stores/keys";
 
 const BUSY_MS = { first: 10, max: 1000, warnAfter: 10_000 };
+/** The lowest limit that a dead-letter policy can have. */
+const FEWEST_DELIVERIES = 5;
 
 /**
  * Takes one event to its end: handled once, dead-lettered, or saved in the store. It knows nothing of leases.
@@ -101,6 +103,7 @@ export class Processor<Transaction> {
 
     while (!job.cancelled) {
       const wasSaving = mustSave();
+      if (wasSaving) this.makeWayFor(job);
       const result = await (wasSaving ? this.actions.save(task) : this.actions.attempt(task)).catch(asError);
       if (result === "settled") return true;
       if (result === "late") return false;
@@ -119,6 +122,14 @@ export class Processor<Transaction> {
       }
     }
     return false;
+  }
+
+  /** A save needs its key's lock, and the handler that has it may hang through all of Google's remaining deliveries. */
+  private makeWayFor({ source, message }: Job): void {
+    const { deliveryLimit = FEWEST_DELIVERIES } = this.settings;
+    if (source !== "pull" || message.deliveryAttempt <= deliveryLimit / 2) return;
+    const reason = new Error("The attempt was called off so that a later event of its key can be saved");
+    this.savedEvents?.callOff(message.orderingKey, reason);
   }
 
   /** False if there is no time to wait. */

@@ -57,6 +57,11 @@ export class SavedEvents {
     return key && this.runs.size > 0 ? this.runs.get(keyIdOf(this.identity, key)) : undefined;
   }
 
+  /** Aborts this process's attempt at a key's saved event, which frees the key's lock. The event spends nothing. */
+  callOff(key: string | undefined, reason: Error): void {
+    for (const job of this.jobs) if (key && job.attempt && job.message.orderingKey === key) job.cancel(reason);
+  }
+
   /** Resolves once the running handlers end. The rest is safe in the store, for another replica's sweep. */
   async stop(): Promise<void> {
     this.isStopped = true;

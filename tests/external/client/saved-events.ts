@@ -40,7 +40,7 @@ export function savedEventTests(rig: Rig<Sandbox>, create: () => KeyStore<any>) 
 
     it("keeps a key in order under Google's five attempts, through any number of stops once its events are saved", async () => {
       const row = await service([], { maxAttempts: 5 });
-      // As many as a first pull takes. One that came later could find its key's handler hanging, and never be saved.
+      // As many as a first pull takes, so that all are saved before a handler hangs.
       await row.publish(["a:1", "a:2", "keyless"]);
       for (const _ of range(7)) {
         const hung = gate();
@@ -57,6 +57,45 @@ export function savedEventTests(rig: Rig<Sandbox>, create: () => KeyStore<any>) 
       row.start();
       await until(async () => row.done.length === 4 && (await row.blocked()).length === 0);
       assert.deepEqual(ofKey(row.done, "a"), ["a:1", "a:2", "a:3"]);
+    });
+
+    /** The handler hangs on the saved a:1, and then a:2 arrives for the nth time. `seen` are a:1's attempt numbers. */
+    async function behindHungHandler(nth: number) {
+      const row = await service([], { maxAttempts: 5 });
+      await row.publish(["a:1"]);
+      await row.expireLeases(1);
+      const saver = row.start({ handler: (_: any, { signal }: any) => signal.aborted || once(signal, "abort") });
+      await until(() => saver.stats().running === 1 && saver.stats().held === 0);
+      await saver.stop({ timeoutMs: 0 });
+      await row.publish(["a:2"]);
+      for (const _ of range(nth - 1)) await row.expireLeases(1);
+
+      const [hung, mended, seen] = [gate(), gate(), [] as number[]];
+      rig.defer(rig.server.faults.onCall(({ name }) => name === "Pull" && hung.opened));
+      const consumer = row.start({
+        handler({ eventId, attempt }: any) {
+          if (eventId === "a:1") seen.push(attempt);
+          hung.open();
+          return mended.opened;
+        },
+      });
+      const mend = () => (mended.open(), until(() => row.done.length === 2));
+      return { row, consumer, seen, mend };
+    }
+
+    it("lets a handler run on while a later event of its key has most of its deliveries left", async () => {
+      const { row, consumer, seen, mend } = await behindHungHandler(2);
+      await until(() => consumer.stats().held === 1).then(() => sleep(300));
+      await mend();
+      assert.deepEqual([row.done, seen], [["a:1", "a:2"], [1]]);
+    });
+
+    it("calls off a handler, at no cost to its event, to save a later one that is running out of deliveries", async () => {
+      const { row, consumer, seen, mend } = await behindHungHandler(3);
+      await until(() => consumer.stats().saved === 1 && seen.length === 2);
+      await mend();
+      assert.deepEqual(row.done, ["a:1", "a:2"]);
+      assert.deepEqual(seen, [1, 1]);
     });
 
     it("saves what it holds, in order, when a lease runs out during a backoff", async () => {
