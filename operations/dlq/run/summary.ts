@@ -4,7 +4,7 @@ import type { Reading } from "../reading/hidden";
 import type { SendFindings } from "../sending/sender";
 import type { Outcome } from "./outcome";
 
-export type AnyOutcome = Outcome & Partial<SendFindings>;
+export type AnyOutcome = Outcome & Partial<SendFindings> & { readonly bounced?: number };
 
 /** How sure the command is to have seen the whole drain. */
 export function describeReading({ quietSeconds, counted, doubt }: Reading): string {
@@ -39,6 +39,8 @@ export function describeOutcome(outcome: AnyOutcome): string[] {
   return present([
     outcome.targets.length > 0 && describeTargets(outcome.targets),
     stopped && `Stopped early. ${stopped}`,
+    outcome.bounced &&
+      `${count(outcome.bounced, "replay")} came back to the drain. The totals count each twice: as replayed, and as left.`,
     ...problems.map(
       ({ result, count: amount, ids, reason }) => `${amount} ${result} (${some(ids, amount)}): ${reason}`,
     ),

@@ -4,6 +4,7 @@ import { consume, PermanentError } from "../../../client";
 import { replay } from "../../../operations/dlq/commands/replay";
 import { invalid } from "../../../sandbox/errors";
 import { isDone } from "../../../operations/dlq/run/outcome";
+import { describeOutcome } from "../../../operations/dlq/run/summary";
 import { lenient, ofKey, range } from "../../client/rig";
 import { tempFolder } from "../../support/project";
 import { because, counts, EPOCH, events, reasons, seeds, World } from "./world";
@@ -204,6 +205,8 @@ describe("replay", () => {
     assert.match(outcome.stopped!, /dead-lettered again/);
     assert.ok(outcome.bounced > 0 && outcome.counts.skipped > 0, JSON.stringify(outcome));
     assert.equal(outcome.counts.replayed + outcome.counts.skipped, 100);
+    assert.equal(outcome.counts.left, outcome.bounced);
+    assert.match(describeOutcome(outcome).join("\n"), new RegExp(`^${outcome.bounced} replays? came back`, "m"));
     assert.equal(new Set(events([...(await world.onDrain()), ...(await world.take("billing"))])).size, 100);
   });
 
