@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { asError } from "../errors";
 import { keyIdOf, type KeyStore } from "../stores/keys";
+import { BusyError } from "../stores/store";
 import type { Host } from "./host";
 import { Job } from "./job";
 import type { ProcessingSettings } from "./options";
@@ -57,9 +58,10 @@ export class SavedEvents {
     return key && this.runs.size > 0 ? this.runs.get(keyIdOf(this.identity, key)) : undefined;
   }
 
-  /** Aborts this process's attempt at a key's saved event, which frees the key's lock. The event spends nothing. */
-  callOff(key: string | undefined, reason: Error): void {
-    for (const job of this.jobs) if (key && job.attempt && job.message.orderingKey === key) job.cancel(reason);
+  /** Aborts this process's attempt at a key's saved event, which frees the key's lock. It is tried again at no cost. */
+  callOff(key: string | undefined): void {
+    const reason = new BusyError("The attempt was called off so that a later event of its key can be saved");
+    for (const job of this.jobs) if (key && job.message.orderingKey === key) job.attempt?.abort(reason);
   }
 
   /** Resolves once the running handlers end. The rest is safe in the store, for another replica's sweep. */

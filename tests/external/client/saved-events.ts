@@ -60,7 +60,7 @@ export function savedEventTests(rig: Rig<Sandbox>, create: () => KeyStore<any>) 
     });
 
     /** The handler hangs on the saved a:1, and then a:2 arrives for the nth time. `seen` are a:1's attempt numbers. */
-    async function behindHungHandler(nth: number) {
+    async function behindHungHandler(nth: number, speed: number) {
       const row = await service([], { maxAttempts: 5 });
       await row.publish(["a:1"]);
       await row.expireLeases(1);
@@ -73,6 +73,7 @@ export function savedEventTests(rig: Rig<Sandbox>, create: () => KeyStore<any>) 
       const [hung, mended, seen] = [gate(), gate(), [] as number[]];
       rig.defer(rig.server.faults.onCall(({ name }) => name === "Pull" && hung.opened));
       const consumer = row.start({
+        speed,
         handler({ eventId, attempt }: any) {
           if (eventId === "a:1") seen.push(attempt);
           hung.open();
@@ -83,19 +84,23 @@ export function savedEventTests(rig: Rig<Sandbox>, create: () => KeyStore<any>) 
       return { row, consumer, seen, mend };
     }
 
-    it("lets a handler run on while a later event of its key has most of its deliveries left", async () => {
-      const { row, consumer, seen, mend } = await behindHungHandler(2);
-      await until(() => consumer.stats().held === 1).then(() => sleep(300));
-      await mend();
-      assert.deepEqual([row.done, seen], [["a:1", "a:2"], [1]]);
-    });
+    for (const [when, nth, speed] of [
+      ["while a later event of its key has most of its deliveries left", 2, 50],
+      ["for some seconds, even if a later event is running out of deliveries", 3, 1],
+    ] as const)
+      it(`lets a handler run on ${when}`, async () => {
+        const { row, consumer, seen, mend } = await behindHungHandler(nth, speed);
+        await until(() => consumer.stats().held === 1).then(() => sleep(300));
+        await mend();
+        assert.deepEqual([row.done, seen], [["a:1", "a:2"], [1]]);
+      });
 
     it("calls off a handler, at no cost to its event, to save a later one that is running out of deliveries", async () => {
-      const { row, consumer, seen, mend } = await behindHungHandler(3);
+      const { row, consumer, seen, mend } = await behindHungHandler(3, 5);
       await until(() => consumer.stats().saved === 1 && seen.length === 2);
       await mend();
       assert.deepEqual(row.done, ["a:1", "a:2"]);
-      assert.deepEqual(seen, [1, 1]);
+      assert.deepEqual([seen, consumer.stats().failed], [[1, 1], 0]);
     });
 
     it("saves what it holds, in order, when a lease runs out during a backoff", async () => {
