@@ -24,6 +24,13 @@ export const SPLIT_PARTS = "reliablePubsubParts";
 /** The trace's context, where Google's clients put it. These are the only `goog` attributes that may be published. */
 export const TRACE = { parent: "googclient_traceparent", state: "googclient_tracestate" } as const;
 
+/** What Google adds to a message on a topic that has a schema. */
+export const SCHEMA = {
+  name: "googclient_schemaname",
+  revision: "googclient_schemarevisionid",
+  encoding: "googclient_schemaencoding",
+} as const;
+
 const GOOGLE_DEAD_LETTER_PREFIX = "CloudPubSubDeadLetterSource";
 
 /** The attributes of a dead letter. Only this client sets the last three, so they tell its work from Google's. */

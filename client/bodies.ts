@@ -1,4 +1,5 @@
 import type { PubSub } from "@google-cloud/pubsub";
+import { SCHEMA } from "./attributes";
 import { asError, OutageError, PermanentError, STATUS, statusOf } from "./errors";
 import { setBody, setBodyLazily, type ReceivedEvent } from "./event";
 import { decoderOf, type Decoder, type TopicSchema } from "./schemas";
@@ -7,9 +8,6 @@ import { rpcClient } from "./transport/connection";
 /** Checks the body, and returns what the handler gets as `event.body`. What it throws on is dead-lettered. */
 export type Parse<Body> = (json: unknown) => Body | Promise<Body>;
 
-const SCHEMA_NAME = "googclient_schemaname";
-const SCHEMA_REVISION = "googclient_schemarevisionid";
-const SCHEMA_ENCODING = "googclient_schemaencoding";
 const FETCH = { timeoutMs: 10_000, retryAfterMs: 10_000 };
 
 /** Gives each event its `body`: decoded by the topic's schema, and then checked by `parse`. */
@@ -26,7 +24,7 @@ export class Bodies {
   async prepare(event: ReceivedEvent): Promise<void> {
     const { schema, parse } = this.settings;
     // A topic's encoding can change, and each message says which it has.
-    const isBinary = (event.attributes[SCHEMA_ENCODING]?.toLowerCase() ?? schema?.encoding) === "binary";
+    const isBinary = (event.attributes[SCHEMA.encoding]?.toLowerCase() ?? schema?.encoding) === "binary";
     if (schema) {
       const writer = schema.type === "avro" && isBinary ? await this.writerOf(event, schema) : undefined;
       setBodyLazily(event, () => decoded(event, writer ?? (this.decoder ??= decoderOf(schema)), isBinary));
@@ -43,7 +41,7 @@ export class Bodies {
 
   /** Binary Avro has no field names, so only the revision that wrote it can read it. */
   private async writerOf({ attributes }: ReceivedEvent, schema: TopicSchema): Promise<Decoder | Error | undefined> {
-    const { [SCHEMA_NAME]: schemaName, [SCHEMA_REVISION]: revision } = attributes;
+    const { [SCHEMA.name]: schemaName, [SCHEMA.revision]: revision } = attributes;
     if (!schemaName || !revision) return undefined;
     const name = `${schemaName}@${revision}`;
     const decoder = this.revisions.get(name) ?? this.fetch(name, schema);

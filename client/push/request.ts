@@ -3,7 +3,7 @@ import type { IncomingHttpHeaders } from "node:http";
 import type { Readable } from "node:stream";
 import { finished } from "node:stream/promises";
 import * as names from "../attributes";
-import { DEAD_LETTER, DELIVER_TO_PREFIX, TRACE, type IncomingMessage } from "../attributes";
+import { DELIVER_TO_PREFIX, type IncomingMessage } from "../attributes";
 
 /** A request, as frameworks.ts takes it from each framework. */
 export interface PushRequest {
@@ -38,7 +38,8 @@ const TRANSPORT_HEADER = new RegExp(
 );
 /** A header's name may lose its case on the way, so each attribute that the client names gets it back. */
 const OUR_NAMES = new Map(
-  [...Object.values(names), ...Object.values(TRACE), ...Object.values(DEAD_LETTER)]
+  Object.values(names)
+    .flatMap((each): unknown[] => (typeof each === "object" ? Object.values(each) : [each]))
     .filter((name) => typeof name === "string")
     .map((name) => [name.toLowerCase(), name]),
 );

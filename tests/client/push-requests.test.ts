@@ -66,11 +66,16 @@ describe("pushHandler's requests", () => {
     assert.deepEqual([attributes.eventId, attributes.CloudPubSubDeadLetterSourceDeliveryCount], ["e", "3"]);
   });
 
-  it("gives the mark of a restore its case back, without which the event would stay skipped", async () => {
+  it("gives their case back to the mark of a restore and to the schema's revision", async () => {
     const { seen, url } = await endpoint();
-    const headers = { "x-goog-pubsub-message-id": "7", reliablepubsubrestore: "true" };
+    const headers = {
+      "x-goog-pubsub-message-id": "7",
+      reliablepubsubrestore: "true",
+      Googclient_schemarevisionid: "r1",
+    };
     assert.equal(await statusOf(url, "{}", { headers }), 204);
-    assert.equal(seen[0].attributes.reliablePubsubRestore, "true");
+    const { reliablePubsubRestore, googclient_schemarevisionid } = seen[0].attributes;
+    assert.deepEqual([reliablePubsubRestore, googclient_schemarevisionid], ["true", "r1"]);
   });
 
   it("refuses forged, expired, unsigned and misaddressed tokens, and quotes none", async () => {
