@@ -1,7 +1,7 @@
 // A plan leaves an ID unknown until its resource exists, although the resource's name already settles it.
 import { fieldAt } from "../fields";
 import { numberOf, serviceAgent, type Declared } from "../topology";
-import { FROM_OWN_TOPIC, isUnknown, markedAs, unknownFrom } from "../unknown";
+import { FROM_OWN_TOPIC, markedAs, unknownFrom } from "../unknown";
 import { idOf, inputsOf, pathOf, TYPES } from "./declared";
 import { writerOf } from "./neighbours";
 
@@ -33,22 +33,14 @@ export function linkedValues(field: string, sources: readonly Declared[]): strin
   return values.length > 0 && values.every((value) => value !== undefined) ? values : undefined;
 }
 
-/**
- * A plan shows `"${topic.id}-dlq"` as a plain reference to that topic. So a link from a dead-letter policy to the
- * subscription's own topic becomes a doubt if another topic of the plan may have such a longer name.
- */
-export function withoutGuessedLoop(linked: Declared, unlinked: Declared, all: Iterable<Declared>): Declared {
+/** A plan shows `"${topic.id}-dlq"` as a plain reference to that topic, so such a reference proves no loop. */
+export function withoutGuessedLoop(linked: Declared, unlinked: Declared): Declared {
   const [queue, asPlanned] = [linked, unlinked].map(({ inputs }) =>
     fieldAt(inputs, "deadLetterPolicy.deadLetterTopic"),
   );
   if (queue === asPlanned) return linked;
   const { project, topic } = inputsOf(linked);
-  const own = pathOf(project, "topics", topic);
-  const mayBeMeant = (other: Declared): boolean => {
-    const path = other.type === TYPES.topic ? idOf(other) : undefined;
-    return path !== undefined && path !== own && (path.startsWith(own) || isUnknown(path));
-  };
-  if (queue !== own || ![...all].some(mayBeMeant)) return linked;
+  if (queue !== pathOf(project, "topics", topic)) return linked;
   const deadLetterTopic = markedAs(FROM_OWN_TOPIC, String(asPlanned));
   const deadLetterPolicy = { ...Object(linked.inputs.deadLetterPolicy), deadLetterTopic };
   return { ...linked, inputs: { ...linked.inputs, deadLetterPolicy } };

@@ -75,7 +75,7 @@ export function readPreview(preview: Preview): ToolPlan {
 
   const linked = [...after].map(([urn, each]) => {
     const behind = (key: string) => dependencies.get(urn)?.[key]?.map((other) => after.get(other));
-    return withoutGuessedLoop(withLinks(each, behind), each, after.values());
+    return withoutGuessedLoop(withLinks(each, behind), each);
   });
   const error = diagnostics.find(({ severity }) => severity === "error");
   const hasNative = states.some(({ type }) => type.startsWith("google-native:pubsub"));

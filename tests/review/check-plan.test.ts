@@ -188,7 +188,7 @@ describe("check --plan", () => {
     assert.deepEqual(await withIdentityOf("eventarc.googleapis.com"), ["error missing-grant work"]);
   });
 
-  it("finds a loop in a preview only if no other topic's ID begins with that of the source's topic", async () => {
+  it("takes a reference to the source's own topic for a loop only if no root can hold a topic with a longer name", async () => {
     const urnOf = (name: string) => `urn:pulumi:prod::shop::any::${name}`;
     const step = (name: string, type: string, inputs: object = {}, propertyDependencies?: object) => ({
       op: "create",
@@ -202,17 +202,15 @@ describe("check --plan", () => {
       },
     });
     const policy = { topic: "jobs", deadLetterPolicy: { deadLetterTopic: "04da6b54-80e4-46f7-96ec-b56ff0331ba9" } };
-    const errorsBeside = async (other: string) => {
-      const steps = [
-        ...["jobs", other].map((name) => step(name, "gcp:pubsub/topic:Topic")),
-        step("work", "gcp:pubsub/subscription:Subscription", policy, { deadLetterPolicy: [urnOf("jobs")] }),
-      ];
-      return brief(await checkPlan([planFile({ steps })], {})).filter((each) => each.startsWith("error"));
+    const topic = (name: string) => step(name, "gcp:pubsub/topic:Topic");
+    const work = step("work", "gcp:pubsub/subscription:Subscription", policy, { deadLetterPolicy: [urnOf("jobs")] });
+    const loopBeside = async (other: string, complete: boolean) => {
+      const files = [[topic("jobs"), work], [topic(other)]].map((steps) => planFile({ steps }));
+      return brief(await checkPlan(files, { complete })).filter((each) => each.includes("dead-letter-loop"));
     };
-    assert.deepEqual(
-      [await errorsBeside("mail"), await errorsBeside("jobs-dlq")],
-      [["error dead-letter-loop work"], []],
-    );
+    assert.deepEqual(await loopBeside("mail", true), ["error dead-letter-loop work"]);
+    assert.deepEqual(await loopBeside("mail", false), ["unknown dead-letter-loop work"]);
+    assert.deepEqual(await loopBeside("jobs-dlq", true), ["unknown dead-letter-loop work"]);
   });
 
   it("does not quote a secret that is a label's key", async () => {

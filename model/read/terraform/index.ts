@@ -96,9 +96,7 @@ export function readTerraformPlan(plan: TerraformPlan): ToolPlan {
   // An unknown ID is filled in from the resource that it refers to, so each resource is read twice.
   const firstReadings = remaining.map((each) => [each, planned(each)] as const);
   const unlinked = new Map(firstReadings.map(([{ address }, first]) => [address, first]));
-  const linked = firstReadings.map(([each, first]) =>
-    withoutGuessedLoop(planned(each, unlinked), first, unlinked.values()),
-  );
+  const linked = firstReadings.map(([each, first]) => withoutGuessedLoop(planned(each, unlinked), first));
   return {
     tool: "terraform",
     before: changes

@@ -113,9 +113,11 @@ new-project:
   finds: [warning unwatched-drain hold, unknown missing-grant work, unknown missing-grant bin]
   plays: { work: { deadLetter: cannot-tell } }
 
+# Its plan looks like that of a suffix that names another root's topic.
 own-topic-as-queue:
-  finds: [error dead-letter-loop work]
-  plays: { work: { deadLetter: failed } }
+  finds: [unknown dead-letter-loop work, unknown missing-grant work, unknown no-drain work]
+  errorsIfComplete: [dead-letter-loop work]
+  plays: { work: { deadLetter: cannot-tell, depthAlert: cannot-tell } }
 
 policy-from-data:
   finds: [warning unwatched-drain hold]
