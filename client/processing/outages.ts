@@ -47,7 +47,7 @@ export class Outages {
   private suspicion: NodeJS.Timeout | undefined;
   private hasGivenUp = false;
   private lastSuccessStart = -Infinity;
-  private failuresSinceSuccess = Infinity;
+  private failuresSinceSuccess = 0;
   private probeTimer: NodeJS.Timeout | undefined;
 
   constructor(

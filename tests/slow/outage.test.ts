@@ -51,7 +51,7 @@ describe("an outage", () => {
     await Promise.all(cases.map(outlast));
   });
 
-  it("probes with one event at a time, and takes little more", async () => {
+  it("probes with one event at a time, and takes little more after fifty failures", async () => {
     const queue = await rig.queue();
     await queue.publish(events(500, 1));
     const consumer = queue.consume({
@@ -61,10 +61,11 @@ describe("an outage", () => {
     });
     await once(consumer, "paused");
     const start = Date.now();
+    await until(() => consumer.stats().failed >= 50);
     await sleep(1000);
     const probes = (Date.now() - start) / 250;
     const { held, failed } = consumer.stats();
-    assert.ok(held <= 20 + probes && failed > held && failed <= held + probes, JSON.stringify(consumer.stats()));
+    assert.ok(held <= 70 + probes && failed > held && failed <= held + probes, JSON.stringify(consumer.stats()));
   });
 
   it("is not seen in poison that is alone, which is dead-lettered within its budget each time", async () => {
@@ -124,12 +125,17 @@ describe("an outage", () => {
 
   it("that most events declare does not hold the others to the pace of the probes", async () => {
     const queue = await rig.queue();
-    // Were it to take one event a probe after each failure, this would last for minutes.
-    await queue.publish(range(200).map((n) => `${n % 10 === 0 ? "up" : "down"}${n}`));
+    // Were it to take one event a probe, this would last for minutes.
+    await queue.publish(range(500).map(String));
+    // The sandbox delivers in any order, so an event's fate goes by its arrival: each 25th succeeds, and not the first.
+    const isUp = new Map<string, boolean>();
     const consumer = queue.consume({
       maxMessages: 5,
       retry: { minBackoffMs: 60_000 },
-      handler: ({ eventId }) => eventId.startsWith("down") && Promise.reject(new OutageError("down")),
+      handler({ eventId }) {
+        if (!isUp.has(eventId)) isUp.set(eventId, isUp.size % 25 === 24);
+        if (!isUp.get(eventId)) throw new OutageError("down");
+      },
     });
     await until(() => consumer.stats().handled === 20);
     assert.equal(consumer.stats().paused, true);
