@@ -103,6 +103,9 @@ export const SUBSCRIBER_OPTIONS: OptionNames<SubscriberOptions> = {
 
 const RETRY_OPTIONS: OptionNames<RetryOptions> = { maxAttempts: true, minBackoffMs: true, maxBackoffMs: true };
 
+/** The limits that a dead-letter policy can have. */
+export const DELIVERY_LIMIT = { min: 5, max: 100 } as const;
+
 export interface SubscriberSettings {
   readonly subscription: string;
   readonly schema: TopicSchema | undefined;
@@ -139,7 +142,10 @@ export function subscriberSettings(options: SubscriberOptions): SubscriberSettin
     deadLetterTopic: deadLetterTopic == null ? undefined : requireName("deadLetterTopic", deadLetterTopic),
     strictOrder,
     ackDeadlineSeconds: wholeNumber("ackDeadlineSeconds", ackDeadlineSeconds, 10, 600),
-    deliveryLimit: deliveryLimit === undefined ? undefined : wholeNumber("deliveryLimit", deliveryLimit, 5, 100),
+    deliveryLimit:
+      deliveryLimit === undefined
+        ? undefined
+        : wholeNumber("deliveryLimit", deliveryLimit, DELIVERY_LIMIT.min, DELIVERY_LIMIT.max),
     speed,
     maxAttempts: wholeNumber("retry.maxAttempts", maxAttempts, 1, 1000),
     backoffMs: (failures) => Math.min(maxBackoffMs, minBackoffMs * 2 ** Math.min(failures - 1, 31)) / speed,

@@ -1,5 +1,6 @@
 import type { PubSub } from "@google-cloud/pubsub";
 import { asError, OutageError } from "../errors";
+import { DELIVERY_LIMIT } from "../options";
 import { BusyError } from "../stores/store";
 import { Actions } from "./actions";
 import type { Host, ProcessingStats } from "./host";
@@ -15,10 +16,8 @@ import { observe } from "../metrics";
 import { RewindingError, waitingIn, type Waiting } from "../stores/keys";
 
 const BUSY_MS = { first: 10, max: 1000, warnAfter: 10_000 };
-/** The lowest limit that a dead-letter policy can have. */
-const FEWEST_DELIVERIES = 5;
 /** How long a handler may keep an event that is running out of deliveries from being saved. */
-const CALL_OFF_MS = 5000;
+const MAKE_WAY_MS = 5000;
 
 /**
  * Takes one event to its end: handled once, dead-lettered, or saved in the store. It knows nothing of leases.
@@ -89,9 +88,9 @@ export class Processor<Transaction> {
   /** True if the message may be acked, and false if it must be delivered again. It never rejects. */
   async process(job: Job, fromStore?: FromStore): Promise<boolean> {
     const task = taskOf(job, this.identity, this.settings, fromStore);
-    const callOff = this.makeWayFor(job);
+    const timer = this.makeWayFor(job);
     const isSettled = await this.tryUntilSettled(task);
-    clearTimeout(callOff);
+    clearTimeout(timer);
     this.outages?.left(job, isSettled || task.isDelayed);
     if (!isSettled || job.source !== "push" || !task.releases) return isSettled;
     // Between requests a server may have no CPU, or no instance. So a push is acked only after its key's saved events.
@@ -129,10 +128,10 @@ export class Processor<Transaction> {
 
   /** A save needs its key's lock, and the handler that has it may hang through all of Google's remaining deliveries. */
   private makeWayFor({ source, message }: Job): NodeJS.Timeout | undefined {
-    const { deliveryLimit = FEWEST_DELIVERIES, speed } = this.settings;
+    const { deliveryLimit = DELIVERY_LIMIT.min, speed } = this.settings;
     if (source !== "pull" || message.deliveryAttempt <= deliveryLimit / 2) return undefined;
-    const callOff = (): unknown => this.stopping.signal.aborted || this.savedEvents?.callOff(message.orderingKey);
-    return setTimeout(callOff, CALL_OFF_MS / speed);
+    const abort = (): unknown => this.stopping.signal.aborted || this.savedEvents?.abortAttempt(message.orderingKey);
+    return setTimeout(abort, MAKE_WAY_MS / speed);
   }
 
   /** False if there is no time to wait. */

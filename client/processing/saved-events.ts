@@ -59,7 +59,7 @@ export class SavedEvents {
   }
 
   /** Aborts this process's attempt at a key's saved event, which frees the key's lock. It is tried again at no cost. */
-  callOff(key: string | undefined): void {
+  abortAttempt(key: string | undefined): void {
     const reason = new BusyError("The attempt was called off so that a later event of its key can be saved");
     for (const job of this.jobs) if (key && job.message.orderingKey === key) job.attempt?.abort(reason);
   }

@@ -1,4 +1,11 @@
-import { cannotKeepOrder, refuseUnknown, wholeNumber, type OptionNames, type VerifyOptions } from "../options";
+import {
+  cannotKeepOrder,
+  DELIVERY_LIMIT,
+  refuseUnknown,
+  wholeNumber,
+  type OptionNames,
+  type VerifyOptions,
+} from "../options";
 import {
   PROCESSING_OPTIONS,
   processingSettings,
@@ -32,7 +39,7 @@ export interface PushSettings<Transaction> extends ProcessingSettings<Transactio
 const PUSH_OPTIONS: OptionNames<PushOptions> = { ...PROCESSING_OPTIONS, maxBodyBytes: true };
 const VERIFY_OPTIONS: OptionNames<VerifyOptions> = { serviceAccount: true, audience: true, certsUrl: true };
 /** Google's highest limit, which a row with `strictOrder: true` has. */
-const BACKSTOP = 100;
+const BACKSTOP = DELIVERY_LIMIT.max;
 
 export function pushSettings<Transaction, Body, TopicBody>(
   options: PushOptions<Transaction, Body, TopicBody>,
