@@ -71,8 +71,8 @@ export class Actions<Transaction> {
     return this.reported(await this.transactions.update(task, message, async () => ({ save })), event);
   }
 
-  /** True if the event is settled. A key is blocked in the transaction within which its dead letter is published. */
-  async deadLetter(task: Task, error: Error, attemptNumber: number): Promise<boolean> {
+  /** A key is blocked in the transaction within which its dead letter is published. */
+  async deadLetter(task: Task, error: Error, attemptNumber: number): Promise<"settled" | "busy" | "failed"> {
     const { job, fromStore } = task;
     const unpublished = new Error("The dead letter was not published");
     const send = async (message: IncomingMessage): Promise<Result> => {
@@ -89,14 +89,15 @@ export class Actions<Transaction> {
       );
     };
     try {
-      return (
-        (await (fromStore && this.savedRunner ? this.savedRunner.withBody(fromStore, send) : send(job.message))) !==
-        "full"
-      );
+      const result = await (fromStore && this.savedRunner
+        ? this.savedRunner.withBody(fromStore, send)
+        : send(job.message));
+      return result === "full" ? "failed" : "settled";
     } catch (cause) {
-      if (cause === unpublished || cause instanceof BusyError) return false;
+      if (cause instanceof BusyError) return "busy";
+      if (cause === unpublished) return "failed";
       this.reporter.warn(job, `could not block its key, so it is kept and tried again. ${asError(cause).message}`);
-      return false;
+      return "failed";
     }
   }
 

@@ -58,9 +58,13 @@ export class Recovery {
         case "awaitEvidence":
           if (await this.waitUnlessOutage(task, this.outages?.doubtMs(job) ?? 0)) return "tryAgain";
           break;
-        case "deadLetter":
-          if (await this.actions.deadLetter(task, error, attemptNumber)) return "settled";
-          deadLetterFailed = true;
+        case "deadLetter": {
+          const result = await this.actions.deadLetter(task, error, attemptNumber);
+          if (result === "settled") return result;
+          // A lock is waited for here, since a dead letter that has failed makes the handler run again.
+          deadLetterFailed = result === "failed" || this.stopping.aborted;
+          if (!deadLetterFailed) await job.sleep("others", (Math.random() * RETRY_MS.max) / this.settings.speed);
+        }
       }
     }
     return "handBack";

@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import { OutageError, RetryAfter } from "../../../client";
+import { OutageError, PermanentError, RetryAfter } from "../../../client";
 import type { KeyStore } from "../../../client/stores/keys";
+import { BusyError } from "../../../client/stores/store";
 import { rpcClient } from "../../../client/transport/connection";
 import type { Sandbox } from "../../../sandbox";
 import { gate, ofKey, range, until, type Rig } from "../../client/rig";
@@ -148,6 +149,24 @@ export function savedEventTests(rig: Rig<Sandbox>, create: () => KeyStore<any>) 
       const { duplicates } = consumer.stats();
       await until(() => consumer.stats().duplicates > duplicates + 3);
       assert.deepEqual([consumer.stats().failed, consumer.stats().deadLettered], [1, 1]);
+    });
+
+    it("waits for its key's lock to dead-letter an event, and does not run the handler again", async () => {
+      const [row, store] = [await service([]), create()];
+      const updateKey = store.updateKey.bind(store);
+      let busyTries = 0;
+      store.updateKey = (...args) => (busyTries-- > 0 ? Promise.reject(new BusyError("locked")) : updateKey(...args));
+      const consumer = row.start({
+        store,
+        handler() {
+          if (consumer.stats().failed === 0) busyTries = 3;
+          throw new PermanentError("poison");
+        },
+      });
+      await row.publish(["a:1"]);
+      await until(() => consumer.stats().deadLettered === 1);
+      assert.ok(busyTries < 0);
+      assert.equal(consumer.stats().failed, 1);
     });
 
     it("takes a redelivered replay back to its dead letter's place", async () => {
