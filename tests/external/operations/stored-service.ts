@@ -62,6 +62,8 @@ export function storedService(open: () => Promise<ServiceStore>) {
     const depth = async () =>
       (await readMetric(connection, "depth", subscriptionPath(PROJECT, name), 60 * MINUTE))[0]?.value;
     await until(async () => (await depth()) === 0 && (await keys()).every((key) => !key.released || key.delayedUntil));
+    // The store shows a commit before its consumer hears of it, and only then is the effect noted.
+    await until(() => service.consumers.every((consumer) => consumer.stats().running === 0));
   }
 
   const prepare = (since: Date, options = {}) =>
